@@ -13,6 +13,7 @@ mod remaining;
 mod requested;
 mod seat;
 mod share;
+mod simplex;
 mod situation;
 mod speed;
 

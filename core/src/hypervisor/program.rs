@@ -10,12 +10,10 @@
 //! Here each lot of a context's calls has a row of that form, since a GPU speeds some up more than
 //! others. A context also stays within its limits, and uses no more workers than its parallelism.
 
-use microlp::ComparisonOp::{Eq, Le};
-use microlp::{OptimizationDirection, Problem};
-
 use super::Situation;
+use super::simplex::Program;
 
-/// The solver wants coefficients within six orders of magnitude of each other.
+/// A lot that is a smaller part of the time than this would only add rounding errors.
 const NEGLIGIBLE: f64 = 1e-4;
 
 /// The best split, in fractions of workers.
@@ -38,50 +36,60 @@ pub(super) fn solve(situation: &Situation, left: &[f64]) -> Option<Optimum> {
         return (unit == 0.0).then_some(Optimum { seconds: 0.0, gpus });
     }
 
-    let mut problem = Problem::new(OptimizationDirection::Maximize);
-    let rate = problem.add_var(1.0, (0.0, 1.0));
+    let mut program = Program::default();
+    let rate = program.variable();
+    program.at_most(vec![(rate, 1.0)], 1.0);
     let (mut all_cores, mut all_gpus, mut gpu_use) = (Vec::new(), Vec::new(), Vec::new());
     for (member, &left) in members() {
-        let (least, most) = (member.least, member.most);
-        let cores = problem.add_var(0.0, (least.cores as f64, most.cores as f64));
-        let gpus = problem.add_var(0.0, (least.gpus as f64, most.gpus as f64));
-        all_cores.push((cores, 1.0));
-        all_gpus.push((gpus, 1.0));
-
-        // For each lot, the rates at which cores and GPUs get through it, and the workers it takes.
+        // The workers that each lot takes. What the cores do not get through, the GPUs do.
         let (mut on_cores, mut on_gpus) = (Vec::new(), Vec::new());
         for lot in member.remaining.lots() {
-            if left == 0.0 || lot.core.min(lot.gpu) * left / unit < NEGLIGIBLE {
+            let (core, gpu) = (lot.core * left / unit, lot.gpu * left / unit);
+            if left == 0.0 || core.min(gpu) < NEGLIGIBLE {
                 continue;
             }
-            let mut rates = vec![(rate, -1.0)];
-            for (seconds, terms) in [(lot.core, &mut on_cores), (lot.gpu, &mut on_gpus)] {
-                if seconds.is_finite() {
-                    let part = problem.add_var(0.0, (0.0, 1.0));
-                    rates.push((part, 1.0));
-                    terms.push((part, seconds * left / unit));
-                }
+            if gpu.is_infinite() {
+                on_cores.push((rate, core));
+            } else if core.is_infinite() {
+                on_gpus.push((rate, gpu));
+            } else {
+                let by_cores = program.variable();
+                program.at_most(vec![(by_cores, 1.0), (rate, -1.0)], 0.0);
+                on_cores.push((by_cores, core));
+                on_gpus.extend([(rate, gpu), (by_cores, -gpu)]);
             }
-            problem.add_constraint(rates, Eq, 0.0);
         }
-        if !(on_cores.is_empty() && on_gpus.is_empty()) {
-            let on_both = on_cores.iter().chain(&on_gpus).copied();
-            problem.add_constraint(on_both, Le, member.parallelism.max(1) as f64);
-            problem.add_constraint(on_cores.iter().copied().chain([(cores, -1.0)]), Le, 0.0);
-            problem.add_constraint(on_gpus.iter().copied().chain([(gpus, -1.0)]), Le, 0.0);
-        }
-        gpu_use.push(on_gpus);
-    }
-    problem.add_constraint(all_cores, Le, situation.total.cores as f64);
-    problem.add_constraint(all_gpus, Le, situation.total.gpus as f64);
+        let on_both = [&on_cores[..], &on_gpus].concat();
+        program.at_most(on_both, member.parallelism.max(1) as f64);
+        gpu_use.push(on_gpus.clone());
 
-    let solution = problem.solve().ok()?.into_solution().ok()?;
-    let busy = |terms: &Vec<_>| -> f64 {
-        let workers = |&(part, workers): &(_, f64)| solution.var_value(part) * workers;
+        let (least, most) = (member.least, member.most);
+        for (mut taken, least, most, all) in [
+            (on_cores, least.cores, most.cores, &mut all_cores),
+            (on_gpus, least.gpus, most.gpus, &mut all_gpus),
+        ] {
+            let above_least = program.variable();
+            program.at_most(vec![(above_least, 1.0)], most as f64 - least as f64);
+            taken.push((above_least, -1.0));
+            program.at_most(taken, least as f64);
+            all.push((above_least, 1.0));
+        }
+    }
+    let (mut cores, mut gpus) = (situation.total.cores as f64, situation.total.gpus as f64);
+    for member in &situation.members {
+        cores -= member.least.cores as f64;
+        gpus -= member.least.gpus as f64;
+    }
+    program.at_most(all_cores, cores);
+    program.at_most(all_gpus, gpus);
+
+    let values = program.maximise(rate)?;
+    let busy = |terms: &Vec<(usize, f64)>| -> f64 {
+        let workers = |&(variable, workers): &(usize, f64)| values[variable] * workers;
         terms.iter().map(workers).sum()
     };
-    (solution.objective() > 0.0).then(|| Optimum {
-        seconds: unit / solution.objective(),
+    (values[rate] > 0.0).then(|| Optimum {
+        seconds: unit / values[rate],
         gpus: gpu_use.iter().map(busy).collect(),
     })
 }
