@@ -10,14 +10,19 @@ use faer::{Accum, MatMut, MatRef, Par};
 
 use super::{Block, BlockMut, Breakdown, Kernels, Triangular, for_type, scale, scale_lower};
 use crate::Result;
+use crate::linalg::real::Precision;
 use crate::linalg::{Diagonal, Real, Triangle};
 
 struct Faer;
 
 pub(in crate::linalg::level3) fn faer<T: Real>() -> &'static dyn Kernels<T> {
+    // Statics, so that faer's generics are compiled once, and not in every crate that calls them.
     static SINGLE: &dyn Kernels<f32> = &Faer;
     static DOUBLE: &dyn Kernels<f64> = &Faer;
-    for_type(&SINGLE, &DOUBLE)
+    match T::PRECISION {
+        Precision::Single => for_type(SINGLE),
+        Precision::Double => for_type(DOUBLE),
+    }
 }
 
 fn mat<T: Copy>(block: Block<'_, T>) -> MatRef<'_, T> {

@@ -184,14 +184,8 @@ fn scale_lower<T: Real>(factor: T, mut block: BlockMut<T>) {
     }
 }
 
-/// Picks the implementation for `T`. Going through two statics compiles the kernels once, in this
-/// crate and with its optimisation level, rather than in every crate that calls them.
-fn for_type<T: Real>(
-    single: &'static &'static dyn Kernels<f32>,
-    double: &'static &'static dyn Kernels<f64>,
-) -> &'static dyn Kernels<T> {
-    let kernels = T::PRECISION
-        .pick::<&dyn Any>(single, double)
-        .downcast_ref::<&dyn Kernels<T>>();
-    *kernels.expect("a `Real` is `f32` or `f64`")
+/// The same kernels, where `S` is `T`.
+fn for_type<S: Real, T: Real>(kernels: &'static dyn Kernels<S>) -> &'static dyn Kernels<T> {
+    let kernels = (&kernels as &dyn Any).downcast_ref::<&dyn Kernels<T>>();
+    *kernels.expect("a precision has one type")
 }

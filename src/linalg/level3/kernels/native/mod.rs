@@ -15,6 +15,7 @@ use self::multiply::Product;
 use self::solve::Substitution;
 use super::{Block, BlockMut, Breakdown, Kernels, Triangular, for_type, recursive};
 use crate::Result;
+use crate::linalg::real::Precision;
 use crate::linalg::{Real, Triangle};
 
 /// The largest order that is factorised without vector kernels.
@@ -24,9 +25,12 @@ const UNBLOCKED_ORDER: usize = 16;
 struct Native(fn() -> Arch);
 
 pub(in crate::linalg::level3) fn native<T: Real>() -> &'static dyn Kernels<T> {
-    static SINGLE: &dyn Kernels<f32> = &Native(Arch::new);
-    static DOUBLE: &dyn Kernels<f64> = &Native(Arch::new);
-    for_type(&SINGLE, &DOUBLE)
+    // Not through statics, which every program would compile, whether or not it multiplies.
+    if const { matches!(T::PRECISION, Precision::Single) } {
+        for_type::<f32, T>(&Native(Arch::new))
+    } else {
+        for_type::<f64, T>(&Native(Arch::new))
+    }
 }
 
 impl<T: Lanes> Kernels<T> for Native {
