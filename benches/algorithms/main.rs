@@ -14,6 +14,8 @@ mod poisson;
 #[allow(dead_code, reason = "the report is checked by comparing solutions")]
 #[path = "../../examples/conjugate_gradient/solver.rs"]
 mod solver;
+#[path = "../../examples/conjugate_gradient/steps.rs"]
+mod steps;
 #[path = "../support/mod.rs"]
 mod support;
 

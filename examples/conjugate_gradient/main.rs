@@ -4,6 +4,7 @@
 
 pub(crate) mod poisson;
 pub(crate) mod solver;
+pub(crate) mod steps;
 
 use std::error::Error;
 use std::ffi::OsString;

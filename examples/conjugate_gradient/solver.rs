@@ -1,10 +1,12 @@
-//! The conjugate gradient method, from `linalg`'s components.
+//! The conjugate gradient method, from `linalg`'s components and two of its own.
 
 use std::mem::swap;
 
 use variflow::algorithm::{copy, fill};
-use variflow::linalg::{axpy_scalar, aypx_scalar, divide, dot, mvmult};
+use variflow::linalg::{dot, mvmult};
 use variflow::{Matrix, Result, Scalar, Vector};
+
+use super::steps::{descend, turn};
 
 /// Why the iterations ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +53,6 @@ impl Solver {
     ) -> Result<Report> {
         let (r, p, q) = (&mut self.residual, &mut self.direction, &mut self.product);
         let [mut rr, mut old_rr, mut pq] = [0.0; 3].map(Scalar::new);
-        let [mut alpha, mut minus_alpha, mut beta] = [0.0; 3].map(Scalar::new);
         fill(0.0, x);
         copy(b, r);
         copy(b, p);
@@ -68,13 +69,8 @@ impl Solver {
             swap(&mut rr, &mut old_rr);
             mvmult(a, p, q);
             dot(p, q, &mut pq);
-            divide(1.0, &old_rr, &pq, &mut alpha);
-            divide(-1.0, &old_rr, &pq, &mut minus_alpha);
-            axpy_scalar(&minus_alpha, q, r);
-            dot(r, r, &mut rr);
-            axpy_scalar(&alpha, p, x);
-            divide(1.0, &rr, &old_rr, &mut beta);
-            aypx_scalar(&beta, r, p);
+            descend(&old_rr, &pq, q, r, &mut rr);
+            turn(&old_rr, &rr, &pq, r, p, x);
         };
         let residual = if bb == 0.0 {
             0.0

@@ -56,4 +56,6 @@ fn the_examples_compile() {
         let (_, rest) = example.split_once("r#\"").unwrap();
         nvrtc::assert_compiles(rest.split_once("\"#").unwrap().0, &[kernel]);
     }
+    let steps = include_str!("../../examples/conjugate_gradient/steps.cu");
+    nvrtc::assert_compiles(steps, &["descend", "add_parts", "turn"]);
 }

@@ -10,7 +10,6 @@ use crate::solver::Solver;
 
 const MVMULT: &str = include_str!("../../../src/linalg/level2/kernels.cu");
 
-/// By hand, the coefficients need no launches of their own, and the updates share their passes.
 const STEPS: &str = r#"
 extern "C" __global__ void start(const T* b, T* x, T* r, T* p, size_t n) {
     each_index(n, [&](size_t i) { x[i] = 0, r[i] = p[i] = b[i]; });
