@@ -8,6 +8,7 @@ mod graph;
 pub mod hypervisor;
 mod memory;
 pub mod model;
+mod order;
 pub mod platform;
 pub mod runtime;
 pub mod schedule;

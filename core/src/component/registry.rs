@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use super::plain::{Outside, PlainComponent};
 use super::task::{Condition, Entry, Glue, TaskComponent};
 use crate::error::warn;
+use crate::order::Arrange;
 use crate::variant::{Declaration, Flow, Processor, VariantInfo};
 use crate::{Error, ErrorKind, Result};
 
@@ -167,7 +168,7 @@ impl Registry {
             .for_each(|offer| offer(&mut registry));
         registry
             .found
-            .sort_by_key(|(row, _)| (row.name, row.fingerprint));
+            .arrange_by_key(|(row, _)| (row.name, row.fingerprint));
         registry.found
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::share::KINDS;
 use super::{Holding, Limits, Member, Remaining, Share};
+use crate::order::Arrange;
 use crate::variant::Processor;
 
 /// How many samples are kept. Parallelism goes by all of them, since it dips at every join.
@@ -157,7 +158,7 @@ impl Seat {
 
     pub(super) fn member(&self, least: Share, most: Share, remaining: Remaining) -> Member {
         let mut ready: Vec<_> = self.samples.iter().map(|sample| sample.ready).collect();
-        ready.sort_unstable();
+        ready.arrange();
         let latest = self.samples.back().map_or(0, |last| last.ready);
         let usual = ready.get(ready.len() * 7 / 8).copied().unwrap_or(0);
         Member {

@@ -6,6 +6,7 @@ use super::bucket::{Bucket, RANKS, SIZES};
 use super::curve::{self, Forecast, Growth, Point};
 use super::history::History;
 use super::{Arm, WorkerKind};
+use crate::order::Arrange;
 
 /// One arm at one size.
 #[derive(Clone, Debug)]
@@ -118,7 +119,7 @@ impl Row {
                 ranked.push((seconds * cell.rate, cell.arm.variant, seconds));
             }
         }
-        ranked.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        ranked.arrange_by(|a, b| a.0.total_cmp(&b.0));
         bucket.settle(ranked.iter().map(|ranked| (ranked.1, ranked.2)));
     }
 }

@@ -2,12 +2,12 @@
 //!
 //! Everything that blocks on a GPU happens on one of these, so no worker does.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{context, exit};
+use crate::schedule::Line;
 
 type Chore = Box<dyn FnOnce() + Send>;
 
@@ -24,15 +24,13 @@ struct State {
     /// Contexts take turns, so one that floods the lane does not hold up another.
     owners: VecDeque<Owner>,
     chores: usize,
-    arrivals: u64,
     threads: usize,
     idle: usize,
 }
 
 struct Owner {
     id: usize,
-    /// By priority, and then by arrival.
-    chores: BTreeMap<(Reverse<i32>, u64), Chore>,
+    chores: Line<Chore>,
 }
 
 /// Does something that may block, off this thread.
@@ -50,7 +48,6 @@ impl Lane {
             state: Mutex::new(State {
                 owners: VecDeque::new(),
                 chores: 0,
-                arrivals: 0,
                 threads: 0,
                 idle: 0,
             }),
@@ -109,20 +106,19 @@ impl Lane {
 impl State {
     fn push(&mut self, id: usize, priority: i32, chore: Chore) {
         self.chores += 1;
-        self.arrivals += 1;
-        let key = (Reverse(priority), self.arrivals);
         match self.owners.iter_mut().find(|owner| owner.id == id) {
-            Some(owner) => drop(owner.chores.insert(key, chore)),
-            None => self.owners.push_back(Owner {
-                id,
-                chores: BTreeMap::from([(key, chore)]),
-            }),
+            Some(owner) => owner.chores.push(priority, chore),
+            None => {
+                let mut chores = Line::default();
+                chores.push(priority, chore);
+                self.owners.push_back(Owner { id, chores });
+            }
         }
     }
 
     fn pop(&mut self) -> Option<Chore> {
         let mut owner = self.owners.pop_front()?;
-        let (_, chore) = owner.chores.pop_first()?;
+        let chore = owner.chores.pop()?;
         self.chores -= 1;
         if !owner.chores.is_empty() {
             self.owners.push_back(owner);

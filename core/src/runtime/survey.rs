@@ -11,6 +11,7 @@ use super::plan::{Scope, Setback};
 use super::{Ambient, Buffer, Refusal, Request};
 use crate::Error;
 use crate::model::{self, Arm, Bucket, Estimate, Objective, WorkerKind};
+use crate::order::Arrange;
 use crate::schedule::{Bid, LAUNCH_SECONDS, Way};
 use crate::variant::{Flow, Processor, VariantInfo};
 
@@ -207,7 +208,7 @@ impl Survey<'_> {
             }
         });
         if distinct {
-            sizes.sort_unstable();
+            sizes.arrange();
             sizes.dedup();
         }
         sizes.iter().map(|size| size.1).sum()

@@ -4,8 +4,7 @@
 //! away, a context's calls wait here, and only a little is launched ahead: enough that the GPU
 //! never waits for the host.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use super::Line;
 
 /// The predicted nanoseconds that may be inside at once.
 const ROOM: u32 = 4_000_000;
@@ -27,9 +26,7 @@ pub(crate) struct Gate<T> {
     inside: u32,
     /// How many of those inside have yet to be launched.
     unlaunched: usize,
-    /// By priority, and then by arrival.
-    waiting: BTreeMap<(Reverse<i32>, u64), (T, Weight)>,
-    arrivals: u64,
+    waiting: Line<(T, Weight)>,
 }
 
 impl Weight {
@@ -49,8 +46,7 @@ impl<T> Default for Gate<T> {
         Self {
             inside: 0,
             unlaunched: 0,
-            waiting: BTreeMap::new(),
-            arrivals: 0,
+            waiting: Line::default(),
         }
     }
 }
@@ -63,9 +59,7 @@ impl<T> Gate<T> {
             self.unlaunched += 1;
             return Some(call);
         }
-        self.arrivals += 1;
-        let key = (Reverse(priority), self.arrivals);
-        self.waiting.insert(key, (call, weight));
+        self.waiting.push(priority, (call, weight));
         None
     }
 
@@ -83,19 +77,19 @@ impl<T> Gate<T> {
 
     /// The next call that may go in.
     pub(crate) fn admit(&mut self) -> Option<(T, Weight)> {
-        let first = self.waiting.first_entry()?;
-        let inside = self.inside + first.get().1.nanos;
-        (inside <= ROOM).then(|| {
-            self.inside = inside;
-            self.unlaunched += 1;
-            first.remove()
-        })
+        let inside = self.inside + self.waiting.first()?.1.nanos;
+        if inside > ROOM {
+            return None;
+        }
+        self.inside = inside;
+        self.unlaunched += 1;
+        self.waiting.pop()
     }
 
     /// Takes out the calls that wait.
     pub(crate) fn withdraw(&mut self) -> impl Iterator<Item = T> + use<T> {
-        let waiting = std::mem::take(&mut self.waiting);
-        waiting.into_values().map(|(call, _)| call)
+        let mut waiting = std::mem::take(&mut self.waiting);
+        std::iter::from_fn(move || Some(waiting.pop()?.0))
     }
 
     pub(crate) fn is_in_use(&self) -> bool {

@@ -9,6 +9,7 @@ mod builtin;
 mod choose;
 mod gate;
 mod job;
+mod line;
 mod queue;
 mod way;
 
@@ -18,6 +19,7 @@ pub(crate) use choose::{BOOKED_NANOS, Bid, LAUNCH_SECONDS, choose, cpu_wait};
 pub(crate) use gate::{Gate, Weight};
 pub use job::Job;
 pub(crate) use job::Work;
+pub(crate) use line::Line;
 pub use way::Way;
 use way::lowest;
 
@@ -29,7 +31,7 @@ pub trait Scheduler: Send + Sync + 'static {
     /// The index of the way to take, among two or more whose conditions hold.
     ///
     /// By default, the one of lowest [`cost`](Way::cost). Now and then a call is a trial for the
-    /// cost model, and is placed without asking.
+    /// cost model, and is placed without asking. An index out of range gives the default.
     fn place(&self, ways: &[Way]) -> usize {
         lowest(ways, Way::cost)
     }

@@ -1,6 +1,6 @@
 //! Cores, sockets and NUMA nodes.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::sync::OnceLock;
 
@@ -41,6 +41,6 @@ pub(super) fn online(kind: &str) -> Option<Vec<usize>> {
 /// How many different values the cores have for one part of their topology.
 fn distinct(part: &str) -> Option<usize> {
     let value = |cpu| read(format!("/sys/devices/system/cpu/cpu{cpu}/topology/{part}"));
-    let values: Option<BTreeSet<_>> = online("cpu")?.into_iter().map(value).collect();
+    let values: Option<HashSet<_>> = online("cpu")?.into_iter().map(value).collect();
     Some(values?.len())
 }

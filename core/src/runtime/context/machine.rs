@@ -7,6 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::shared::Share;
 use super::{Context, Shared, affinity};
+use crate::order::Arrange;
 use crate::runtime::call::ReadyList;
 use crate::runtime::cpu::MOST_WORKERS;
 use crate::runtime::settings::{self, Resolved};
@@ -229,12 +230,12 @@ fn pick_cores(holdings: &[Holding], own: &Holding, cores: Cores) -> Result<Vec<u
             let others = || holdings.iter().filter(|held| !held.is(&own.context));
             let holders = |core| others().filter(|held| held.holds(core)).count();
             let mut ids = allowed.to_vec();
-            ids.sort_by_cached_key(|&core| (holders(core), !own.holds(core), Reverse(core)));
+            ids.arrange_by_key(|&core| (holders(core), !own.holds(core), Reverse(core)));
             ids.truncate(count);
             ids
         }
     };
-    ids.sort_unstable();
+    ids.arrange();
     ids.dedup();
     Ok(ids)
 }

@@ -9,6 +9,7 @@ use super::Gpu;
 use crate::Result;
 use crate::device::Address;
 use crate::memory::{Mark, Pin};
+use crate::order::Arrange;
 use crate::runtime::call::Ready;
 use crate::runtime::{Buffer, Lent};
 use crate::variant::{Access, Flow, Processor};
@@ -181,7 +182,7 @@ impl Staged {
     /// A buffer that is passed twice is only read.
     fn sorted(mut self) -> Self {
         self.on_device
-            .sort_unstable_by_key(|operand| operand.buffer.identity());
+            .arrange_by_key(|operand| operand.buffer.identity());
         self.on_device
             .dedup_by_key(|operand| operand.buffer.identity());
         self

@@ -1,6 +1,5 @@
 //! Totals of what ran and what moved, for a stretch of the program.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -79,11 +78,22 @@ pub struct Recording(Arc<Mutex<Totals>>);
 
 struct Totals {
     start: Instant,
-    variants: BTreeMap<(&'static str, &'static str), VariantStatistics>,
-    links: BTreeMap<(Memory, Memory), LinkStatistics>,
+    variants: Rows<(&'static str, &'static str), VariantStatistics>,
+    links: Rows<(Memory, Memory), LinkStatistics>,
     contexts: Vec<Staffing>,
-    gpu_busy: BTreeMap<usize, f64>,
+    gpu_busy: Rows<usize, f64>,
     evictions: u64,
+}
+
+/// In the order of their keys.
+type Rows<K, V> = Vec<(K, V)>;
+
+fn row_of<K: Ord, V>(rows: &mut Rows<K, V>, key: K, empty: V) -> &mut V {
+    let place = rows.partition_point(|row| row.0 < key);
+    if rows.get(place).is_none_or(|row| row.0 != key) {
+        rows.insert(place, (key, empty));
+    }
+    &mut rows[place].1
 }
 
 struct Staffing {
@@ -102,10 +112,10 @@ impl Statistics {
     pub fn record() -> Recording {
         let totals = Arc::new(Mutex::new(Totals {
             start: Instant::now(),
-            variants: BTreeMap::new(),
-            links: BTreeMap::new(),
+            variants: Vec::new(),
+            links: Vec::new(),
             contexts: Vec::new(),
-            gpu_busy: BTreeMap::new(),
+            gpu_busy: Vec::new(),
             evictions: 0,
         }));
         RECORDINGS.lock().push(Arc::clone(&totals));
@@ -133,13 +143,14 @@ impl Recording {
         let contexts = totals.contexts.iter();
         let contexts = contexts.map(|it| row(it.context.name.clone(), it.available(), it.busy));
         let gpus = gpu::found().iter().map(|gpu| {
-            let busy = totals.gpu_busy.get(&gpu.index).copied().unwrap_or(0.0);
+            let busy = totals.gpu_busy.iter().find(|row| row.0 == gpu.index);
+            let busy = busy.map_or(0.0, |row| row.1);
             row(Memory(Some(gpu.index)).to_string(), seconds, busy)
         });
         Statistics {
             seconds,
-            variants: totals.variants.values().cloned().collect(),
-            links: totals.links.values().cloned().collect(),
+            variants: totals.variants.iter().map(|row| row.1.clone()).collect(),
+            links: totals.links.iter().map(|row| row.1.clone()).collect(),
             workers: contexts.chain(gpus).collect(),
             evictions: totals.evictions,
         }
@@ -177,12 +188,12 @@ pub(super) fn call(run: &Run, time: Duration, failed: bool) {
             failures: 0,
             seconds: 0.0,
         };
-        let row = totals.variants.entry((component, variant)).or_insert(none);
+        let row = row_of(&mut totals.variants, (component, variant), none);
         row.calls += 1;
         row.failures += u64::from(failed);
         row.seconds += seconds;
         if let Some((gpu, _)) = run.stream {
-            *totals.gpu_busy.entry(gpu).or_default() += seconds;
+            *row_of(&mut totals.gpu_busy, gpu, 0.0) += seconds;
         } else if let Some(context) = &run.context {
             totals.staffing(context).busy += seconds * f64::from(run.cores.unwrap_or(1));
         }
@@ -198,7 +209,7 @@ pub(super) fn copy(from: Memory, to: Memory, bytes: usize, time: Duration) {
             bytes: 0,
             seconds: 0.0,
         };
-        let row = totals.links.entry((from, to)).or_insert(none);
+        let row = row_of(&mut totals.links, (from, to), none);
         row.copies += 1;
         row.bytes += bytes as u64;
         row.seconds += time.as_secs_f64();
