@@ -41,9 +41,12 @@ pub mod private {
     pub use super::inspect::{Field, Inspect, Reader};
     pub use super::loan::{Arity, Outcome, foreign};
     pub use super::measure::{Class, Measure, Work};
-    pub use super::parameter::{Read, ReadAndWritten, TaskValue, Value, Written};
+    pub use super::parameter::{
+        Container, Provided, Read, ReadAndWritten, TaskValue, Value, Written,
+    };
     pub use super::plain::{
-        Chosen, LifetimeFree, Pending, PlainComponent, Returns, passed, plain_call, plain_variants,
+        Chosen, LifetimeFree, Pending, PlainComponent, Returns, finish_plain, passed, plain_call,
+        plain_variants,
     };
     pub use super::receive::*;
     pub use super::registry::{

@@ -143,6 +143,33 @@ containers! {
     ReadAndWritten: ReadWrite, "`RW` or `GRW`";
 }
 
+/// What a constant asks of a type that should be a container.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a container",
+    label = "a parameter with a flow annotation other than `NA` must be a container",
+    note = "use `Vector`, `Scalar`, `Matrix`, a slice of them, or a struct with `#[derive(Operand)]`; or take it by value, and annotate it `NA`"
+)]
+pub trait Container {
+    /// It exists only for a container.
+    const IS_ONE: bool = true;
+}
+
+#[diagnostic::do_not_recommend]
+impl<O: Operand + ?Sized> Container for O {}
+
+/// `P`. If the constant does not compile there is no type, and so no further error about it.
+pub type Provided<P, const FACT: bool> = <Fact<FACT> as Gives<P>>::Type;
+
+pub struct Fact<const FACT: bool>;
+
+pub trait Gives<P> {
+    type Type;
+}
+
+impl<P> Gives<P> for Fact<true> {
+    type Type = P;
+}
+
 /// An argument, as a condition is given it.
 pub struct Seen<'a, P: Parameter>(&'a P::Target);
 

@@ -49,12 +49,12 @@ pub fn component(component: &Component, plan: Option<&Plan>) -> TokenStream {
     let (returns, finish, implementation) = match &plan.kind {
         Kind::Plain => (
             signature.output.to_token_stream(),
-            quote!(finish),
+            quote!(::variflow::__private::finish_plain),
             plain::implementation(&parts),
         ),
         Kind::Task(accesses) => (
             quote!(-> ::variflow::Task<#output>),
-            quote!(submit),
+            quote!(::variflow::Call::submit),
             task::implementation(&parts, accesses),
         ),
     };
@@ -80,7 +80,7 @@ pub fn component(component: &Component, plan: Option<&Plan>) -> TokenStream {
         #[track_caller]
         #[allow(dead_code, clippy::multiple_bound_locations)]
         #visibility fn #name #generics(#(#names: #types),*) #returns #where_clause {
-            #name #instance::call(#(#names),*).#finish()
+            #finish(#name #instance::call(#(#names),*))
         }
 
         #[doc = #documentation]

@@ -2,15 +2,15 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
-use syn::Type;
 use syn::ext::IdentExt;
+use syn::{GenericParam, Type};
 
 use super::component::Parts;
 use super::lend::{Glue, pass, receive, slot};
 use super::{condition, declaration, inferred, judged, optional, result_of};
 use crate::check::Checked;
 use crate::parse::{Access, Parameter};
-use crate::tokens::{bare, local};
+use crate::tokens::{bare, find, has_lifetime, local, named};
 
 pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream {
     let (mut slots, mut inputs, mut given) = (Vec::new(), Vec::new(), Vec::new());
@@ -19,7 +19,8 @@ pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream
         let slot = slot(access);
         if let (Some(_), Type::Reference(reference)) = (access, bare(ty)) {
             let (mutability, operand) = (&reference.mutability, &reference.elem);
-            slots.push(quote!(::variflow::__private::#slot<#operand>));
+            let slot = quote!(::variflow::__private::#slot<#operand>);
+            slots.push(if_container(parts, operand, slot));
             inputs.push(quote!(#name: &'call #mutability #operand));
             given.push(quote!(#name));
         } else {
@@ -74,6 +75,24 @@ pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream
             }
         }
     }
+}
+
+/// `slot`, behind a check that gives the only error if `operand` is no container. A constant
+/// cannot name a generic parameter, and the usual containers are not worth its time.
+fn if_container(parts: &Parts, operand: &Type, slot: TokenStream) -> TokenStream {
+    let is_usual = ["Vector", "Scalar", "Matrix"]
+        .iter()
+        .any(|name| named(operand, name).is_some());
+    let mut generics = parts.component.signature.generics.params.iter();
+    let is_generic = generics.any(|parameter| match parameter {
+        GenericParam::Type(it) => find(operand, &it.ident.to_string()).is_some(),
+        GenericParam::Const(it) => find(operand, &it.ident.to_string()).is_some(),
+        GenericParam::Lifetime(it) => has_lifetime(operand, &it.lifetime.ident.to_string()),
+    });
+    if is_usual || is_generic {
+        return slot;
+    }
+    quote!(::variflow::__private::Provided<#slot, { <#operand as ::variflow::__private::Container>::IS_ONE }>)
 }
 
 /// The arguments that add the variant which `path` calls to a table.

@@ -72,6 +72,13 @@ where
     }
 }
 
+/// The component's own function.
+#[inline(always)]
+#[track_caller]
+pub fn finish_plain<P: Pending>(call: PlainCall<P>) -> P::Output {
+    call.finish()
+}
+
 impl<P: Pending> PlainCall<P> {
     /// Allows only the variant called `name`. If there is none, or it is not valid for this call,
     /// the call fails.
@@ -102,11 +109,9 @@ impl<P: Pending> PlainCall<P> {
         }
     }
 
-    /// The component's own function.
-    #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
-    pub fn finish(self) -> P::Output {
+    fn finish(self) -> P::Output {
         let Self {
             pending,
             table,

@@ -3,7 +3,7 @@
 mod call;
 mod signature;
 
-pub use call::{Pending, PlainCall, plain_call};
+pub use call::{Pending, PlainCall, finish_plain, plain_call};
 pub use signature::{LifetimeFree, Returns, passed};
 
 use std::any::{Any, TypeId};
