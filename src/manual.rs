@@ -10,8 +10,10 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     algorithms: "docs/algorithms.md",
+    asynchronous: "docs/async.md",
     choosing: "docs/choosing.md",
     components: "docs/components.md",
+    containers: "docs/containers.md",
     contexts: "docs/contexts.md",
     dense: "docs/dense.md",
     errors: "docs/errors.md",

@@ -124,3 +124,14 @@ fn awaiting_inside_a_variant_runs_calls_in_place_and_never_hangs() {
         gate.open();
     });
 }
+
+#[test]
+fn a_future_made_inside_a_context_keeps_it() {
+    with_cores(2).run(|| {
+        let library = Context::builder("library").cores(1).build().unwrap();
+        let inside = code(|| assert_eq!(Context::current().unwrap().name(), "library"));
+        let mut count = Scalar::new(0);
+        let submitting = library.enter(|| after::call(inside, &mut count).submit_async());
+        block_on(async { submitting.await.await }).unwrap();
+    });
+}

@@ -91,6 +91,12 @@ fn valid_variants_that_agree_are_listed_and_the_others_skipped() {
         *name == "large" && why.to_string().contains("x.len() > 100"),
         "{report}"
     );
+    assert!(
+        report
+            .to_string()
+            .contains("\nskipped large: `x.len() > 100`"),
+        "{report}"
+    );
 }
 
 #[test]

@@ -66,7 +66,7 @@ impl<C: TaskComponent> Call<'_, C> {
     }
 
     /// Makes the call. It blocks only while too many calls are in flight, and may run a tiny call
-    /// on this thread.
+    /// on this thread. Inside a variant, it runs the call there and then, on the CPU.
     #[inline(always)]
     pub fn submit(self) -> Task<C::Output> {
         // SAFETY: `self` holds the caller's borrows, and `keep` shares the same containers.
@@ -75,9 +75,10 @@ impl<C: TaskComponent> Call<'_, C> {
 
     /// [`submit`](Self::submit) for async code: it neither blocks nor runs calls on this thread.
     /// The future ends when the call is queued; await its `Task` for the result.
-    pub async fn submit_async(self) -> Task<C::Output> {
+    pub fn submit_async(mut self) -> impl Future<Output = Task<C::Output>> {
+        self.request.keep_entered_context();
         // SAFETY: as in `submit`; the future holds the borrows.
-        unsafe { runtime::submit_async(self.bound, |bound| bound.keep(), self.request).await }
+        unsafe { runtime::submit_async(self.bound, |bound| bound.keep(), self.request) }
     }
 
     /// Says which variant would run, and why not the others. It waits for the call's inputs, and

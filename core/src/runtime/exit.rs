@@ -54,8 +54,9 @@ extern "C" fn on_exit() {
             std::thread::sleep(Duration::from_micros(200));
         }
         if let Err(first) = failures::take() {
-            for error in [&first].into_iter().chain(first.others()) {
-                warn(format_args!("an error that nobody saw: {error}"));
+            warn(format_args!("an error that nobody saw: {first}"));
+            for error in first.others() {
+                warn(format_args!("among those: {error}"));
             }
         }
         super::observe::close();

@@ -82,6 +82,15 @@ impl Request {
         }
     }
 
+    /// Keeps the context that this thread has entered, for a call that is made later or elsewhere.
+    pub(crate) fn keep_entered_context(&mut self) {
+        if self.context.is_none()
+            && let Some(entered) = super::context::entered()
+        {
+            self.context = Some(entered);
+        }
+    }
+
     /// Whether the choice of a variant is all the runtime's.
     #[inline(always)]
     pub(super) fn is_ordinary(&self) -> bool {

@@ -44,9 +44,13 @@ impl Verified {
 impl fmt::Display for Verified {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "agreed: {}", self.agreed.join(", "))?;
-        self.skipped
-            .iter()
-            .try_for_each(|(name, why)| write!(f, "\nskipped {name}: {why}"))
+        for (name, why) in &self.skipped {
+            // The whole error would read as a failure. Its last line has the reason.
+            let (why, lead) = (why.to_string(), format!("\n  `{name}`: "));
+            let reason = why.split_once(&lead).map_or(&*why, |(_, reason)| reason);
+            write!(f, "\nskipped {name}: {reason}")?;
+        }
+        Ok(())
     }
 }
 

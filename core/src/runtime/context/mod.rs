@@ -46,12 +46,19 @@ thread_local! {
 /// The context that this thread's calls go to.
 #[inline]
 pub(super) fn current() -> Result<Cow<'static, Context>> {
-    if HAS_CURRENT.get()
-        && let Ok(Some(handle)) = CURRENT.try_with(|current| current.borrow().upgrade())
-    {
-        return Ok(Cow::Owned(Context(handle)));
+    match entered() {
+        Some(context) => Ok(Cow::Owned(context)),
+        None => default().map(Cow::Borrowed),
     }
-    default().map(Cow::Borrowed)
+}
+
+#[inline]
+pub(super) fn entered() -> Option<Context> {
+    if !HAS_CURRENT.get() {
+        return None;
+    }
+    let handle = CURRENT.try_with(|current| current.borrow().upgrade());
+    handle.ok()?.map(Context)
 }
 
 /// The short way to [`current`], on a thread that has entered no context.
@@ -163,7 +170,8 @@ impl Context {
     }
 
     /// Waits until it has no pending call. The calls' own errors are left for their tasks, their
-    /// outputs and [`wait_all`](super::wait_all).
+    /// outputs and [`wait_all`](super::wait_all). It fails with `Deadlock` inside a variant, or if
+    /// no worker is left to run the calls.
     pub fn wait(&self) -> Result<()> {
         wait::for_context(self.shared())
     }
