@@ -11,6 +11,9 @@ pub mod skeleton;
 #[cfg(doctest)]
 mod manual;
 
+/// For the bound `Pod` on elements.
+#[doc(no_inline)]
+pub use bytemuck;
 pub use variflow_core::component::public::*;
 pub use variflow_core::container::{Csr, Dense, DenseMut, Matrix, Operand, Scalar, Tiles, Vector};
 pub use variflow_core::model::public::*;
@@ -19,7 +22,7 @@ pub use variflow_core::runtime::{
 };
 pub use variflow_core::variant::{Access, Flow, Processor, VariantInfo};
 pub use variflow_core::{Error, ErrorKind, Result};
-pub use variflow_macros::*;
+pub use variflow_macros::{Operand, component, elemental, flow, flow_call, variant};
 
 /// What a GPU variant works with.
 pub mod gpu {
@@ -60,9 +63,16 @@ pub mod hypervisor {
 
 /// What most programs use. `Result` is left out, so that it shadows nothing.
 pub mod prelude {
-    pub use rayon::prelude::*;
+    pub use rayon::prelude::{
+        FromParallelIterator, IndexedParallelIterator, IntoParallelIterator,
+        IntoParallelRefIterator, IntoParallelRefMutIterator, ParallelBridge, ParallelDrainFull,
+        ParallelDrainRange, ParallelExtend, ParallelIterator, ParallelSlice, ParallelSliceMut,
+        ParallelString,
+    };
 
-    pub use crate::gpu::{Gpu, GpuSlice, GpuSliceMut};
+    pub use crate::gpu::{
+        Gpu, GpuCsr, GpuDense, GpuDenseMut, GpuScalar, GpuScalarMut, GpuSlice, GpuSliceMut, Grid,
+    };
 
     pub use crate::{Context, Csr, Dense, DenseMut, Matrix, Operand, Scalar, Task, Tiles, Vector};
     pub use crate::{component, elemental, flow, flow_call, variant};
@@ -72,5 +82,7 @@ pub mod prelude {
 pub mod __private {
     pub use variflow_core::component::private::*;
 
-    pub use crate::skeleton::private as elemental;
+    pub mod elemental {
+        pub use crate::skeleton::private::*;
+    }
 }

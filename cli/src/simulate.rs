@@ -24,6 +24,7 @@ pub struct Options {
     /// This many GPUs instead
     #[arg(long, value_name = "N")]
     gpus: Option<usize>,
+    /// Every context's scheduler
     #[arg(long, value_enum, default_value_t)]
     scheduler: Scheduler,
     /// What a call takes on a GPU, where the trace does not tell
@@ -132,7 +133,7 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
 
 impl Options {
     fn graph(&self, trace: &Trace) -> Result<Graph> {
-        let mut graph = Graph::of_trace(trace);
+        let mut graph = trace.graph();
         for (component, seconds) in &self.core_cost {
             graph.assume_cost(component, Cost::new().core(*seconds))?;
         }

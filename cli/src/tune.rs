@@ -16,7 +16,7 @@ const LARGEST_TILE: usize = 512;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The components to train. By default, all
+    /// The components to train. By default, all that are listed
     #[arg(value_parser = COMPONENTS)]
     components: Vec<String>,
     /// The most elements in a vector or matrix

@@ -95,7 +95,8 @@ impl Error {
         Self::from_cause(Cause::new(kind, Some(message.into()), None))
     }
 
-    /// Wraps another error, or a string. [`downcast_ref`](Self::downcast_ref) gives it back.
+    /// Wraps a message, or another error, which [`downcast_ref`](Self::downcast_ref) gives back.
+    /// An `Error` is returned as it is.
     #[cold]
     pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         match error.into().downcast::<Self>() {

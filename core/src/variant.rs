@@ -4,6 +4,7 @@ use std::fmt;
 
 /// What a call does with an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Access {
     /// Reads it.
     Read,

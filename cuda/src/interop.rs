@@ -28,7 +28,8 @@ pub mod cudarc_0_19 {
     /// Lends `slice` to cudarc for reading.
     ///
     /// # Safety
-    /// Work that uses it is on the call's stream, or finishes before the variant returns.
+    /// As for [`stream`], which the slice gives access to. Work that uses it is on the call's
+    /// stream, or finishes before the variant returns.
     pub unsafe fn slice<'a, T>(gpu: &'a Gpu, slice: GpuSlice<'a, T>) -> Slice<'a, T> {
         // SAFETY: the stream is only named. The memory outlives `'a`, and `Slice` never frees it.
         let owned = unsafe { stream(gpu).upgrade_device_ptr(slice.address, slice.len()) };

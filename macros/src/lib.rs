@@ -21,7 +21,7 @@ use report::Report;
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `requires = expr` | The precondition of every variant, checked at the call. |
+/// | `requires = expr` | The precondition of every variant, checked at the call. If it is false a task fails, and a plain component panics. |
 /// | `work = expr` | The size that the cost models go by. |
 /// | `class = expr` | A small hashable value that splits the cost models. |
 ///
@@ -166,7 +166,7 @@ pub fn derive_operand(item: TokenStream) -> TokenStream {
 /// For a function `f`, `f::elemental()` is the value that the container skeletons take. The body
 /// may use numbers, `bool` and `Pod` structs; `let`, `if`, `while`, `loop` and `for` over a range;
 /// casts, constants and the usual methods of numbers; and other elemental functions. Anything else
-/// is a compile error. The module `variflow::skeleton` has the details.
+/// is a compile error. `docs/skeletons.md` has the details.
 #[proc_macro_attribute]
 pub fn elemental(options: TokenStream, item: TokenStream) -> TokenStream {
     reporting(|report| match report.take(syn::parse(item.clone())) {

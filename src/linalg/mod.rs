@@ -11,8 +11,8 @@ mod tiled;
 
 #[cfg(feature = "fft")]
 pub use fourier::{Direction, fft};
-pub use level1::*;
+pub use level1::{axpy, axpy_scalar, aypx_scalar, divide, dot, norm, scale, scale_scalar};
 pub use level2::mvmult;
-pub use level3::*;
+pub use level3::{Diagonal, NotPositiveDefinite, Op, Side, Triangle, gemm, potrf, syrk, trsm};
 pub use real::Real;
 pub use tiled::{CholeskyCall, cholesky};

@@ -14,8 +14,7 @@ mod run;
 
 pub use container::{Element, Visit, for_each, map, map_reduce, reduce, zip_map};
 pub use data::{Explanation, IntoItems, Items, Job, Skeleton, divide_and_conquer, over};
-#[doc(hidden)]
-pub use elemental::private;
+pub(crate) use elemental::private;
 pub use elemental::{Bound, Elemental, Inputs, Mut, Ref, Then, Value};
 pub use plan::{Plan, Rewrite, Tuning};
 pub use run::{Parts, Step};

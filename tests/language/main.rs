@@ -4,5 +4,6 @@ mod conditions;
 mod gpu;
 mod operands;
 mod plain;
+mod promises;
 mod tasks;
 mod wrappers;

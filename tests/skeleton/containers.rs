@@ -8,7 +8,7 @@ use variflow::skeleton::{Elemental, for_each, map, map_reduce, reduce, zip_map};
 
 use crate::with_gpu;
 
-const VARIANTS: [&str; 3] = ["serial", "threads", "cuda"];
+const VARIANTS: [&str; 3] = ["serial", "parallel", "cuda"];
 
 #[elemental]
 fn scale(x: u32, by: u8) -> u32 {

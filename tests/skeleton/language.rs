@@ -219,7 +219,7 @@ fn what_always_panics_in_rust_fails_the_call_and_overflow_wraps() {
         assert_eq!(run(2, 1).unwrap()[1], i64::MIN ^ 1);
 
         let (x, mut result) = (Vector::from(vec![0_i64; 5000]), Scalar::new(0));
-        for variant in ["serial", "threads", "cuda"] {
+        for variant in ["serial", "parallel", "cuda"] {
             let call = map_reduce::call(
                 other::order::elemental(),
                 quotient::elemental(),

@@ -137,6 +137,7 @@ fn a_divide_and_conquer_keeps_its_tree() {
         match thirds(range) {
             Step::Solved(text) => text,
             Step::Split(parts) => brackets(parts.into_iter().map(recursive).collect()),
+            _ => unreachable!(),
         }
     }
     for_all(|len, plan| {

@@ -12,7 +12,8 @@ pub struct Family {
     pub hardware: String,
     pub component: String,
     instance: String,
-    class: u64,
+    /// In hexadecimal, since JavaScript would round the number.
+    class: String,
     pub samples: u64,
     pub curves: Vec<Curve>,
     pub winners: Vec<Reign>,
@@ -66,9 +67,9 @@ pub fn families(models: &[SavedModel]) -> Vec<Family> {
             curves.sort_by(|a, b| a.name.cmp(&b.name));
             Family {
                 hardware: hardware.clone(),
-                component: component.clone(),
+                component: super::public_path(component),
                 instance: instance.clone(),
-                class,
+                class: format!("{class:x}"),
                 samples: sizes.fold(0, |sum, size| size.timings.count.saturating_add(sum)),
                 winners: winners(&curves),
                 curves,
@@ -85,8 +86,8 @@ impl Family {
         if !self.instance.is_empty() {
             title += &format!(" {}", self.instance);
         }
-        if self.class != 0 {
-            title += &format!(", class {:x}", self.class);
+        if self.class != "0" {
+            title += &format!(", class {}", self.class);
         }
         title
     }

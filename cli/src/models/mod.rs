@@ -48,7 +48,7 @@ pub fn run(options: Options, json: bool) -> Result<()> {
         Action::Plot { component, output } => {
             let families = read(home, component.as_deref())?;
             let text = if json {
-                output::json(&families)?
+                output::json(&json!({ "models": families }))?
             } else {
                 plot::page(&families)
             };
@@ -56,7 +56,7 @@ pub fn run(options: Options, json: bool) -> Result<()> {
         }
         Action::Clear { component } => {
             let cleared = match &component {
-                Some(name) => saved::clear(home, |path| is_named(path, name))?,
+                Some(name) => saved::clear(home, |path| is_named(&public_path(path), name))?,
                 None => saved::clear_all(home)?,
             };
             match component {
@@ -78,6 +78,14 @@ pub fn list_where(selects: impl Fn(&str) -> bool, json: bool) -> Result<()> {
 pub fn is_named(path: &str, name: &str) -> bool {
     path.strip_suffix(name)
         .is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
+}
+
+/// A component's path as a program writes it, without the private modules of a built-in one.
+pub fn public_path(path: &str) -> String {
+    match path.split("::").collect::<Vec<_>>()[..] {
+        ["variflow", module, .., name] => format!("variflow::{module}::{name}"),
+        _ => path.into(),
+    }
 }
 
 fn home() -> Result<&'static Path> {
@@ -107,7 +115,7 @@ fn read(home: &Path, name: Option<&str>) -> Result<Vec<Family>> {
 
 fn list(families: &[Family], json: bool) -> Result<()> {
     if json {
-        return output::print_json(&families);
+        return output::print_json(&json!({ "models": families }));
     }
     let mut text = String::new();
     let mut hardware = None;

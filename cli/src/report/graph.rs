@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use variflow::Access;
 use variflow_core::trace::{Call, Operand};
 
 use crate::output::duration;
@@ -17,7 +16,7 @@ fn walk(tasks: &[Call], mut visit: impl FnMut(usize, &[usize])) {
         before.clear();
         for &Operand(buffer, _, access) in &task.operands {
             let (writer, readers) = users.entry(buffer).or_default();
-            if !Access::from(access).writes() {
+            if !access.access().writes() {
                 before.extend(*writer);
                 readers.push(index);
             } else if readers.is_empty() {

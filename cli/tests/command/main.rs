@@ -81,20 +81,21 @@ fn platform_says_why_there_is_no_gpu_and_writes_a_file_that_simulate_reads() {
 #[test]
 fn tuned_models_are_listed_plotted_and_cleared() {
     let desk = Desk::new();
-    assert_eq!(desk.json("models list"), json!([]));
+    assert_eq!(desk.json("models list"), json!({ "models": [] }));
     desk.text("tune --largest 256");
     let listed = desk.text("models");
     for component in ["sort", "axpy", "mvmult", "gemm", "potrf"] {
         assert!(listed.contains(&format!("::{component} ")), "{listed}");
     }
-    let family = &desk.json("models list axpy")[0];
+    let family = &desk.json("models list variflow::linalg::axpy")["models"][0];
+    assert_eq!(family["component"], "variflow::linalg::axpy");
     assert_eq!(family["curves"][0]["points"].as_array().unwrap().len(), 2);
     desk.text("models plot axpy -o axpy.html");
     assert_eq!(desk.get("axpy.html").matches("<svg").count(), 2);
     assert_eq!(desk.json("models clear axpy")["cleared"], 2);
     desk.refuses("models list axpy", "no saved model of `axpy`");
     desk.text("models clear");
-    assert_eq!(desk.json("models"), json!([]));
+    assert_eq!(desk.json("models"), json!({ "models": [] }));
 }
 
 #[test]

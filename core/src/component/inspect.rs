@@ -1,5 +1,7 @@
 //! What a condition may know of a container. Nothing here waits.
 
+use std::fmt;
+
 use bytemuck::Pod;
 
 use crate::container::raw::{Layout, layout, scalar_buffer, vector_buffer};
@@ -79,6 +81,12 @@ macro_rules! facts {
 
         impl<T> Copy for $name<'_, T> {}
 
+        impl<T> fmt::Debug for $name<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+
         #[diagnostic::do_not_recommend]
         impl<T: Pod> Inspect for $container<T> {
             type Facts<'a> = $name<'a, T>;
@@ -146,6 +154,20 @@ impl<T> MatrixFacts<'_, T> {
 
 /// A list of containers, as a condition sees it.
 pub struct ListFacts<'a, O>(&'a [O], Reader);
+
+impl<O> Clone for ListFacts<'_, O> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<O> Copy for ListFacts<'_, O> {}
+
+impl<O> fmt::Debug for ListFacts<'_, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ListFacts").finish_non_exhaustive()
+    }
+}
 
 impl<'a, O: Inspect> ListFacts<'a, O> {
     /// The number of containers.

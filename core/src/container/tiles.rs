@@ -21,7 +21,8 @@ pub struct Tiles<T> {
 }
 
 impl<T: Pod> Matrix<T> {
-    /// Waits, and cuts a dense matrix into tiles of `size` by `size`.
+    /// Waits, and copies a dense matrix into tiles of `size` by `size`. A sparse matrix, or a size
+    /// of zero, is an error.
     pub fn into_tiles(self, size: usize) -> Result<Tiles<T>> {
         if size == 0 {
             return Err(invalid("the size of a tile must be at least 1".into()));
@@ -132,6 +133,7 @@ impl<T: Pod> Tiles<T> {
     }
 }
 
+/// By row and column of the grid. It panics outside the grid.
 impl<T> Index<(usize, usize)> for Tiles<T> {
     type Output = Matrix<T>;
 

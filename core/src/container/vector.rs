@@ -61,7 +61,7 @@ impl<T: Pod> Vector<T> {
         Self::from(Vec::new())
     }
 
-    /// `len` elements whose bytes are all zero.
+    /// `len` elements whose bytes are all zero. It panics if there is no room for them.
     pub fn zeros(len: usize) -> Self {
         Self::from(bytemuck::allocation::zeroed_vec(len))
     }
@@ -117,8 +117,8 @@ impl<T: Pod> Vector<T> {
         Ok(())
     }
 
-    /// Waits, and splits it into `count` vectors that calls can use independently. Their lengths
-    /// differ by at most one, longer ones first.
+    /// Waits, and copies it into `count` vectors that calls can use independently. Their lengths
+    /// differ by at most one, longer ones first. A count of zero is an error.
     pub fn into_chunks(self, count: usize) -> Result<Vec<Self>> {
         let mut rest = self.read()?;
         let mut chunks = Vec::new();

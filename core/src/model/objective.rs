@@ -27,9 +27,7 @@ static ENERGY: AtomicBool = AtomicBool::new(false);
 
 impl Objective {
     /// What keeping a worker busy for so long costs, in seconds or joules.
-    #[doc(hidden)]
-    #[inline]
-    pub fn cost(self, seconds: f64, worker: WorkerKind) -> f64 {
+    fn cost(self, seconds: f64, worker: WorkerKind) -> f64 {
         match self {
             Self::Time => seconds,
             Self::Energy => seconds * platform_watts(worker),

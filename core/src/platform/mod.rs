@@ -30,6 +30,9 @@ pub mod public {
 /// The machine's properties. A condition sees this as `platform`.
 ///
 /// Keys ignore letter case. Any comparison with a missing property is false, `!=` included.
+///
+/// A platform file can override any property, so `unsafe` code must not rely on one: check a CPU's
+/// features with `is_x86_feature_detected!`.
 #[derive(Clone, Copy, Debug)]
 pub struct Platform {
     gpu: u32,

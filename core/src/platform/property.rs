@@ -42,8 +42,8 @@ impl<T: fmt::Display> fmt::Display for Property<T> {
     }
 }
 
-macro_rules! ordered {
-    ($left:ty, $right:ty, |$a:ident, $b:ident| $order:expr) => {
+macro_rules! equals {
+    ($left:ty, $right:ty, |$a:ident, $b:ident| $same:expr) => {
         #[allow(
             clippy::partialeq_ne_impl,
             reason = "a missing value is not unequal either"
@@ -51,14 +51,22 @@ macro_rules! ordered {
         impl PartialEq<$right> for $left {
             #[inline]
             fn eq(&self, other: &$right) -> bool {
-                self.partial_cmp(other).is_some_and(Ordering::is_eq)
+                let ($a, $b) = (*self, *other);
+                $same == Some(true)
             }
 
             #[inline]
             fn ne(&self, other: &$right) -> bool {
-                self.partial_cmp(other).is_some_and(Ordering::is_ne)
+                let ($a, $b) = (*self, *other);
+                $same == Some(false)
             }
         }
+    };
+}
+
+macro_rules! ordered {
+    ($left:ty, $right:ty, |$a:ident, $b:ident| $order:expr) => {
+        equals!($left, $right, |$a, $b| $order.map(Ordering::is_eq));
 
         impl PartialOrd<$right> for $left {
             #[inline]
@@ -82,6 +90,9 @@ macro_rules! compares {
 // With one integer type, a literal too large for `i32` still compiles, and `8 << 30` does not wrap.
 compares!(i64, [i64], |a, b| Some(a.cmp(&b)));
 compares!(f64, [f64], |a, b| a.partial_cmp(&b));
-compares!(&'static str, [&str], |a, b| Some(a.cmp(b)));
 compares!(Version, [&str], |a, b| Some(a.cmp(&Version::parse(b)?)));
 compares!(Version, [Version], |a, b| Some(a.cmp(&b)));
+
+// Text has no order, or "9.0" would pass for later than "12.4".
+equals!(Property<&'static str>, &str, |a, b| a.0.map(|a| a == b));
+equals!(&str, Property<&'static str>, |a, b| b.0.map(|b| a == b));

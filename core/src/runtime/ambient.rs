@@ -110,7 +110,8 @@ impl Load<'_> {
         (self.running() as f64 / workers.max(1) as f64).min(1.0)
     }
 
-    /// The bytes that a GPU can take without evicting, or that the host has free.
+    /// The bytes that a GPU can take without evicting, or that the host has free: `usize::MAX`
+    /// where the system does not tell.
     pub fn free_memory(self) -> usize {
         match self.0.gpu {
             Some(gpu) => gpu.pool.limit.saturating_sub(gpu.pool.in_use()),

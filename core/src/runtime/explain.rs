@@ -10,6 +10,7 @@ use super::survey::{Obstacle, Survey};
 use super::{Ambient, Invocation, Refusal, Request, context, plain, settings, thread};
 use crate::Result;
 use crate::model::{Costs, Estimate};
+use crate::order::Arrange;
 use crate::platform::{MissingProperty, record_missing};
 use crate::variant::VariantInfo;
 
@@ -46,10 +47,10 @@ pub struct Candidate {
 }
 
 /// What a candidate would cost, in seconds.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Prediction {
-    /// Until its worker is free.
+    /// Until its worker is free. It may be infinite, which JSON has as `null`.
     pub wait: f64,
     /// Copying its inputs.
     pub transfer: f64,
@@ -125,10 +126,11 @@ fn report(survey: &Survey<'_>) -> Explanation {
     let rejections = found.rejections.iter();
     let rejections = rejections.map(|no| ((no.variant, no.gpu), Err(&no.obstacle)));
     let mut rows: Vec<_> = offers.chain(rejections).collect();
-    rows.sort_by_key(|row| row.0);
+    rows.arrange_by_key(|row| row.0);
     let winner = decision.as_ref().map(|decision| decision.offer);
     let winner = winner.map(|offer| (offer.arm.variant, offer.way.gpu));
-    let candidates = rows.iter().map(|&(key, verdict)| {
+    let chosen = rows.iter().position(|row| Some(row.0) == winner);
+    let candidates = rows.into_iter().map(|(key, verdict)| {
         let missing = missing.iter().find(|asked| asked.0 == key);
         let missing = missing.map_or_else(Vec::new, |asked| asked.1.clone());
         Candidate::new(&table.variants()[key.0], key.1, verdict, missing)
@@ -137,7 +139,7 @@ fn report(survey: &Survey<'_>) -> Explanation {
         component: table.name(),
         work: survey.work,
         candidates: candidates.collect(),
-        chosen: rows.iter().position(|row| Some(row.0) == winner),
+        chosen,
         is_trial: decision.is_some_and(|decision| decision.is_trial),
     }
 }
@@ -197,9 +199,12 @@ impl Candidate {
         Self {
             variant: variant.name(),
             gpu,
-            ruled_out: verdict.err().map(|why| why.describe(variant).to_string()),
+            ruled_out: verdict
+                .as_ref()
+                .err()
+                .map(|why| why.describe(variant).to_string()),
             missing,
-            prediction: verdict.ok(),
+            prediction: verdict.as_ref().ok().cloned(),
         }
     }
 
@@ -243,7 +248,7 @@ impl fmt::Display for Explanation {
         for (index, row) in self.candidates.iter().enumerate() {
             let mark = if self.chosen == Some(index) { '>' } else { ' ' };
             write!(f, "\n{mark} {:width$}", row.label())?;
-            if let Some(cost) = row.prediction {
+            if let Some(cost) = &row.prediction {
                 for seconds in [Some(cost.wait), Some(cost.transfer), cost.run] {
                     write!(f, " {:>10}", seconds.map_or("unknown".into(), readable))?;
                 }

@@ -24,7 +24,7 @@ enum State<T> {
 impl<T> Task<T> {
     /// A task that has already ended with `result`, for a function that returns one on every path.
     #[inline]
-    pub fn ready(result: Result<T>) -> Self {
+    pub(super) fn ready(result: Result<T>) -> Self {
         Self(State::Done(Some(result)))
     }
 

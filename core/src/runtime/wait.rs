@@ -37,7 +37,8 @@ struct Goal<'a> {
 
 /// Waits until no call is pending in any context, and returns the errors that nobody has seen.
 ///
-/// The first of them is the result, and the rest are its [`others`](Error::others).
+/// The first of them is the result, and the rest are its [`others`](Error::others). Inside a
+/// variant it fails with `Deadlock`.
 pub fn wait_all() -> Result<()> {
     for context in context::all() {
         for_context(&context)?;

@@ -56,7 +56,7 @@ impl Job {
         self.priority
     }
 
-    /// How long it should run, if the model knows. It saturates at about four seconds.
+    /// How long it should run, if the model knows. It may saturate, from about four seconds.
     pub fn predicted(&self) -> Option<Duration> {
         (self.nanos != 0).then(|| Duration::from_nanos(self.nanos.into()))
     }

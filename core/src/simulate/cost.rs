@@ -33,8 +33,9 @@ impl Cost {
     ///
     /// On another number it follows Amdahl's law through this and the cost on one core. Without
     /// that, it is taken to scale perfectly.
-    pub const fn parallel(mut self, seconds: f64, cores: u32) -> Self {
-        self.team = Some((seconds, cores));
+    pub const fn parallel(mut self, seconds: f64, cores: usize) -> Self {
+        let fits = cores <= u32::MAX as usize;
+        self.team = Some((seconds, if fits { cores as u32 } else { u32::MAX }));
         self
     }
 

@@ -98,7 +98,8 @@ impl<'a> Call<'a> {
     }
 
     /// Adds an operand. A container that is given twice has both accesses.
-    pub fn operand(mut self, ContainerId(container): ContainerId, access: Access) -> Self {
+    pub fn operand(mut self, container: ContainerId, access: Access) -> Self {
+        let ContainerId(container) = container;
         match self
             .operands
             .iter_mut()
@@ -178,7 +179,8 @@ impl Graph {
     }
 
     /// Has a context's thread wait until `call`, of any context, has finished.
-    pub fn wait(&mut self, context: &str, CallId(call): CallId) {
+    pub fn wait(&mut self, context: &str, call: CallId) {
+        let CallId(call) = call;
         if call >= self.calls.len() {
             return self.note(format!(
                 "context `{context}` waits for a call of another graph"

@@ -1,10 +1,11 @@
 //! The graph of a run that really happened.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::{Call, Cost, Graph, invalid};
 use crate::Result;
+use crate::order::Arrange;
 use crate::trace::{self, Operand, Trace};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,8 +15,8 @@ enum Worker {
     Gpu,
 }
 
-/// The median seconds of one component, by kind of worker and then by work.
-type Medians = BTreeMap<Worker, BTreeMap<u64, f64>>;
+/// The median seconds of one component, by kind of worker and then by rising work.
+type Medians = Vec<(Worker, Vec<(u64, f64)>)>;
 
 impl Graph {
     /// The task calls of the run that `VARIFLOW_TRACE` recorded in `path`.
@@ -26,12 +27,6 @@ impl Graph {
     /// The program's own time between calls, and its waits, are not recorded.
     pub fn recorded(path: impl AsRef<Path>) -> Result<Self> {
         Ok(graph_of(&Trace::read(path)?))
-    }
-
-    /// The same, for a trace that has been read.
-    #[doc(hidden)]
-    pub fn of_trace(trace: &Trace) -> Self {
-        graph_of(trace)
     }
 
     /// Gives the calls of `component` these costs, for the kinds of worker that they have none for.
@@ -75,6 +70,13 @@ impl Graph {
     }
 }
 
+impl Trace {
+    /// Its task calls, for the simulator.
+    pub fn graph(&self) -> Graph {
+        graph_of(self)
+    }
+}
+
 fn graph_of(trace: &Trace) -> Graph {
     let medians = medians(trace.tasks());
     let mut graph = Graph::new();
@@ -85,18 +87,19 @@ fn graph_of(trace: &Trace) -> Graph {
             (worker_of(task), task.interval.seconds),
         );
         // A call that was slow would be slow elsewhere, or the scheduler would flee its worker.
-        let usual = medians.get(&own.0).map(|sizes| nearest(sizes, task.work));
+        let usual = medians.iter().find(|(worker, _)| *worker == own.0);
+        let usual = usual.map(|(_, sizes)| nearest(sizes, task.work));
         let slowness = usual
             .filter(|&usual| usual > 0.0)
             .map_or(1.0, |usual| own.1 / usual);
         let others = medians
             .iter()
-            .map(|(&worker, sizes)| (worker, slowness * nearest(sizes, task.work)));
+            .map(|(worker, sizes)| (*worker, slowness * nearest(sizes, task.work)));
         let cost = others
             .chain([own])
             .fold(Cost::new(), |cost, (worker, seconds)| match worker {
                 Worker::Core => cost.core(seconds),
-                Worker::Team(cores) => cost.parallel(seconds, cores),
+                Worker::Team(cores) => cost.parallel(seconds, cores as usize),
                 Worker::Gpu => cost.gpu(seconds),
             });
         let call = Call::new(&task.component, cost).on(&task.context);
@@ -106,7 +109,7 @@ fn graph_of(trace: &Trace) -> Graph {
             let container = containers
                 .entry(buffer)
                 .or_insert_with(|| graph.container(bytes));
-            call = call.operand(*container, access.into());
+            call = call.operand(*container, access.access());
         }
         graph.call(call);
     }
@@ -122,38 +125,39 @@ fn worker_of(call: &trace::Call) -> Worker {
 }
 
 fn medians(tasks: &[trace::Call]) -> HashMap<&str, Medians> {
-    let mut timings = BTreeMap::<_, Vec<f64>>::new();
-    for task in tasks {
-        let key = (&*task.component, worker_of(task), task.work);
-        timings.entry(key).or_default().push(task.interval.seconds);
+    fn kind(task: &trace::Call) -> (&str, Worker, u64) {
+        (&task.component, worker_of(task), task.work)
     }
+    let mut tasks: Vec<_> = tasks.iter().collect();
+    tasks.arrange_by(|a, b| {
+        let by_time = || a.interval.seconds.total_cmp(&b.interval.seconds);
+        kind(a).cmp(&kind(b)).then_with(by_time)
+    });
     let mut medians = HashMap::<_, Medians>::new();
-    for ((component, worker, work), mut seconds) in timings {
-        seconds.sort_by(f64::total_cmp);
-        let sizes = medians
-            .entry(component)
-            .or_default()
-            .entry(worker)
-            .or_default();
-        sizes.insert(work, seconds[(seconds.len() - 1) / 2]);
+    for alike in tasks.chunk_by(|a, b| kind(a) == kind(b)) {
+        let median = alike[(alike.len() - 1) / 2];
+        let (component, worker, work) = kind(median);
+        let size = (work, median.interval.seconds);
+        let workers = medians.entry(component).or_default();
+        match workers.last_mut() {
+            Some((last, sizes)) if *last == worker => sizes.push(size),
+            _ => workers.push((worker, vec![size])),
+        }
     }
     // A cost has room for one width, and the widest says most about scaling.
     for workers in medians.values_mut() {
         let is_team = |worker: &Worker| matches!(worker, Worker::Team(_));
-        let widest = workers.keys().copied().rfind(is_team);
-        workers.retain(|worker, _| !is_team(worker) || Some(*worker) == widest);
+        let widest = workers.iter().map(|row| row.0).rfind(is_team);
+        workers.retain(|(worker, _)| !is_team(worker) || Some(*worker) == widest);
     }
     medians
 }
 
 /// The seconds at the measured size nearest to `work`, in proportion.
-fn nearest(sizes: &BTreeMap<u64, f64>, work: u64) -> f64 {
-    let around = sizes
-        .range(..=work)
-        .next_back()
-        .into_iter()
-        .chain(sizes.range(work..).next());
-    let scaled = around.map(|(&size, &seconds)| (work.max(1) as f64 / size.max(1) as f64, seconds));
+fn nearest(sizes: &[(u64, f64)], work: u64) -> f64 {
+    let (below, above) = sizes.split_at(sizes.partition_point(|size| size.0 < work));
+    let around = below.last().into_iter().chain(above.first());
+    let scaled = around.map(|&(size, seconds)| (work.max(1) as f64 / size.max(1) as f64, seconds));
     let closest = scaled.min_by(|a, b| a.0.ln().abs().total_cmp(&b.0.ln().abs()));
     closest.map_or(0.0, |(ratio, seconds)| ratio * seconds)
 }

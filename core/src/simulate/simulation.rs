@@ -8,10 +8,11 @@ use super::graph::DEFAULT_CONTEXT;
 use super::{Graph, Machine, Outcome, invalid};
 use crate::Result;
 use crate::hypervisor::{Holding, Policy};
+use crate::order::Arrange;
 use crate::schedule::{Heft, Scheduler};
 
 /// Each run needs schedulers with empty queues.
-type Factory<'a> = Box<dyn Fn() -> Arc<dyn Scheduler> + 'a>;
+type Factory<'a> = Box<dyn Fn() -> Arc<dyn Scheduler> + Send + Sync + 'a>;
 
 /// Describes a run of a [`Graph`] on a [`Machine`]. The same description gives the same outcome.
 ///
@@ -60,13 +61,17 @@ impl<'a> Simulation<'a> {
     }
 
     /// What makes each context's scheduler, such as `Eager::default`.
-    pub fn scheduler<S: Scheduler>(mut self, make: impl Fn() -> S + 'a) -> Self {
+    pub fn scheduler<S: Scheduler>(mut self, make: impl Fn() -> S + Send + Sync + 'a) -> Self {
         self.scheduler = Box::new(move || Arc::new(make()));
         self
     }
 
     /// The same for one context that has been given cores and GPUs.
-    pub fn scheduler_of<S: Scheduler>(mut self, context: &str, make: impl Fn() -> S + 'a) -> Self {
+    pub fn scheduler_of<S: Scheduler>(
+        mut self,
+        context: &str,
+        make: impl Fn() -> S + Send + Sync + 'a,
+    ) -> Self {
         let make: Factory<'a> = Box::new(move || Arc::new(make()));
         self.own_schedulers.insert(0, (context.into(), make));
         self
@@ -177,9 +182,10 @@ impl<'a> Simulation<'a> {
 }
 
 fn distinct(ids: impl IntoIterator<Item = usize>) -> Vec<usize> {
-    std::collections::BTreeSet::from_iter(ids)
-        .into_iter()
-        .collect()
+    let mut ids = Vec::from_iter(ids);
+    ids.arrange();
+    ids.dedup();
+    ids
 }
 
 impl fmt::Debug for Simulation<'_> {

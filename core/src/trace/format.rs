@@ -79,12 +79,13 @@ impl From<Access> for Use {
     }
 }
 
-impl From<Use> for Access {
-    fn from(written: Use) -> Self {
-        match written {
-            Use::R => Self::Read,
-            Use::W => Self::Write,
-            Use::RW => Self::ReadWrite,
+impl Use {
+    /// What it stands for.
+    pub fn access(self) -> Access {
+        match self {
+            Self::R => Access::Read,
+            Self::W => Access::Write,
+            Self::RW => Access::ReadWrite,
         }
     }
 }

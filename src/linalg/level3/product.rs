@@ -16,6 +16,8 @@ use crate::{Dense, DenseMut, Matrix, Result, component, flow, variant};
 ///
 /// With a `beta` of zero, what C held does not matter, even if it is NaN.
 ///
+/// The call fails if the shapes disagree, or a matrix is sparse.
+///
 /// ```
 /// use variflow::Matrix;
 /// use variflow::linalg::{Op, gemm};

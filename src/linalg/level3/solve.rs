@@ -17,6 +17,8 @@ use crate::{Dense, DenseMut, Matrix, Result, component, flow, variant};
 ///
 /// As in BLAS, a zero on the diagonal is not an error: it gives infinities or NaN.
 ///
+/// The call fails if the shapes disagree, or a matrix is sparse.
+///
 /// ```
 /// use variflow::Matrix;
 /// use variflow::linalg::{Diagonal, Op, Side, Triangle, trsm};

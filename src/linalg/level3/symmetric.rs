@@ -14,6 +14,8 @@ use crate::{Dense, DenseMut, Matrix, Result, component, flow, variant};
 ///
 /// With a `beta` of zero, what the triangle held does not matter, even if it is NaN.
 ///
+/// The call fails if the shapes disagree, or a matrix is sparse.
+///
 /// ```
 /// use variflow::Matrix;
 /// use variflow::linalg::{Op, Triangle, syrk};

@@ -38,7 +38,7 @@ where
 
     #[variant(parallel)]
     #[flow(NA, R, W)]
-    fn threads<F, T: Element, U: Element>(f: F, x: &[T], y: &mut [U])
+    fn parallel<F, T: Element, U: Element>(f: F, x: &[T], y: &mut [U])
     where
         F: Elemental<Input = (T,), Output = U>,
     {
@@ -93,7 +93,7 @@ pub fn zip_map<F, A: Element, B: Element, U: Element>(
 
     #[variant(parallel)]
     #[flow(NA, R, R, W)]
-    fn threads<F, A: Element, B: Element, U: Element>(f: F, x: &[A], y: &[B], z: &mut [U])
+    fn parallel<F, A: Element, B: Element, U: Element>(f: F, x: &[A], y: &[B], z: &mut [U])
     where
         F: Elemental<Input = (A, B), Output = U>,
     {

@@ -29,7 +29,7 @@ where
 
     #[variant(parallel)]
     #[flow(NA, NA, R, W)]
-    fn threads<G, T: Element>(op: G, initial: T, x: &[T], result: &mut T)
+    fn parallel<G, T: Element>(op: G, initial: T, x: &[T], result: &mut T)
     where
         G: Elemental<Input = (T, T), Output = T>,
     {
@@ -85,7 +85,7 @@ pub fn map_reduce<F, G, T: Element, U: Element>(
 
     #[variant(parallel)]
     #[flow(NA, NA, NA, R, W)]
-    fn threads<F, G, T: Element, U: Element>(f: F, op: G, initial: U, x: &[T], result: &mut U)
+    fn parallel<F, G, T: Element, U: Element>(f: F, op: G, initial: U, x: &[T], result: &mut U)
     where
         F: Elemental<Input = (T,), Output = U>,
         G: Elemental<Input = (U, U), Output = U>,

@@ -99,7 +99,7 @@ where
 
     #[variant(parallel)]
     #[flow(NA, R)]
-    fn threads<F, T: Element>(f: F, x: &[T])
+    fn parallel<F, T: Element>(f: F, x: &[T])
     where
         F: Elemental<Input = (Ref<T>,), Output = ()>,
     {
@@ -141,7 +141,7 @@ where
 
     #[variant(parallel)]
     #[flow(NA, W)]
-    fn threads<F, T: Element>(f: F, x: &mut [T])
+    fn parallel<F, T: Element>(f: F, x: &mut [T])
     where
         F: Elemental<Input = (), Output = T>,
     {
@@ -183,7 +183,7 @@ where
 
     #[variant(parallel)]
     #[flow(NA, RW)]
-    fn threads<F, T: Element>(f: F, x: &mut [T])
+    fn parallel<F, T: Element>(f: F, x: &mut [T])
     where
         F: Elemental<Input = (Mut<T>,), Output = ()>,
     {

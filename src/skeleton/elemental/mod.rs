@@ -44,6 +44,8 @@ pub mod private {
 /// #[variflow::elemental]
 /// fn next(x: u128) -> u128 { x + 1 }
 /// ```
+///
+/// It is not to be implemented by hand.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an elemental function",
     note = "put `#[elemental]` on a function `f`, and pass it as `f::elemental()`"

@@ -22,7 +22,8 @@ pub use tuning::Tuning;
 /// No tree is split further than this, short of [`Plan::Parallel`].
 pub(super) const DEEPEST: u32 = 48;
 
-/// How a skeleton's work is cut into tasks. Every plan gives the same result.
+/// How a skeleton's work is cut into tasks. Every plan gives the same result, except that a fold
+/// of floats rounds differently unless it is `reproducible`.
 ///
 /// A size of zero counts as one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

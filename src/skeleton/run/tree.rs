@@ -18,6 +18,7 @@ const WATCHED_LEVELS: u32 = 8;
 
 /// What a divide-and-conquer makes of one problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Step<S, R> {
     /// Its result.
     Solved(R),
@@ -26,7 +27,9 @@ pub enum Step<S, R> {
 }
 
 /// Sub-problems `P` whose results `R` come back in the same shape: a pair, or a `Vec`.
-pub trait Parts<P, R>: sealed::Sealed {
+///
+/// No other type can implement it.
+pub trait Parts<P, R>: sealed::Sealed<P, R> {
     /// `(R, R)`, or `Vec<R>`.
     type Results;
 
@@ -39,9 +42,9 @@ pub trait Parts<P, R>: sealed::Sealed {
 }
 
 mod sealed {
-    pub trait Sealed {}
-    impl<P> Sealed for (P, P) {}
-    impl<P> Sealed for Vec<P> {}
+    pub trait Sealed<P, R> {}
+    impl<P: Send, R: Send> Sealed<P, R> for (P, P) {}
+    impl<P: Send, R: Send> Sealed<P, R> for Vec<P> {}
 }
 
 impl<P: Send, R: Send> Parts<P, R> for (P, P) {

@@ -68,7 +68,7 @@ impl Hypervisor {
         }
     }
 
-    /// Replaces a context's limits, and has the contexts resized when it returns.
+    /// Replaces a context's limits. The contexts have been resized by the time that it returns.
     ///
     /// If the minima then add up to more than there is, the latest requests are served first. It is
     /// an error if this one alone cannot be met, or the context is not under this hypervisor.
