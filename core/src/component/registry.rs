@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use super::plain::{Outside, PlainComponent};
 use super::task::{Condition, Entry, Glue, TaskComponent};
 use crate::error::warn;
+use crate::model::Costs;
 use crate::order::Arrange;
 use crate::variant::{Declaration, Flow, Processor, VariantInfo};
 use crate::{Error, ErrorKind, Result};
@@ -26,12 +27,19 @@ pub trait Component {
 
 /// One table for each instance, in a list that only grows. Reading it takes no lock.
 #[derive(Default)]
-pub struct Instances(OnceLock<Box<Instance>>);
+pub struct Instances(OnceLock<Instance>);
 
+/// The first lies in the static itself. A tiny call's cost is mostly its chain of dependent loads.
 struct Instance {
     key: TypeId,
     table: Box<dyn Any + Send + Sync>,
-    next: Instances,
+    costs: &'static Costs,
+    next: Box<Instances>,
+}
+
+/// What an instance is looked up for.
+pub(super) trait InstanceTable: Any + Send + Sync {
+    fn costs(&self) -> &'static Costs;
 }
 
 impl Instances {
@@ -40,28 +48,41 @@ impl Instances {
         Self(OnceLock::new())
     }
 
-    /// The table with this key, made on first use.
+    /// The table with this key, made on first use, and its costs.
     ///
     /// # Safety
     /// Each key goes with one `T`.
-    #[inline]
-    pub(super) unsafe fn get<T: Any + Send + Sync>(
+    #[inline(always)]
+    pub(super) unsafe fn get<T: InstanceTable>(
         &'static self,
         key: TypeId,
         make: fn() -> T,
-    ) -> &'static T {
+    ) -> (&'static T, &'static Costs) {
         let mut list = self;
         loop {
-            let instance = list.0.get_or_init(|| {
-                let (table, next) = (Box::new(make()), Self::new());
-                Box::new(Instance { key, table, next })
-            });
+            let instance = list.0.get().unwrap_or_else(|| list.append(key, make));
             if instance.key == key {
                 // SAFETY: the caller's promise. A checked cast would add a virtual call.
-                return unsafe { &*std::ptr::from_ref(&*instance.table).cast::<T>() };
+                let table = unsafe { &*std::ptr::from_ref(&*instance.table).cast::<T>() };
+                return (table, instance.costs);
             }
             list = &instance.next;
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn append<T: InstanceTable>(&self, key: TypeId, make: fn() -> T) -> &Instance {
+        self.0.get_or_init(|| {
+            let table = Box::new(make());
+            let (costs, next) = (table.costs(), Box::default());
+            Instance {
+                key,
+                table,
+                costs,
+                next,
+            }
+        })
     }
 }
 

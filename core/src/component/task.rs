@@ -4,8 +4,9 @@ use std::any::TypeId;
 
 use super::loan::Pass;
 use super::parameter::Parameters;
-use super::registry::{self, Component, Registry};
+use super::registry::{self, Component, InstanceTable, Registry};
 use crate::Result;
+use crate::model::Costs;
 use crate::runtime::{Ambient, Buffer, Invocation, Refusal, Site, Table};
 use crate::variant::{Access, Declaration, VariantInfo};
 
@@ -57,11 +58,17 @@ pub(super) struct Variants<C: TaskComponent> {
     entries: Vec<Entry<C>>,
 }
 
+impl<C: TaskComponent> InstanceTable for Variants<C> {
+    fn costs(&self) -> &'static Costs {
+        self.table.costs
+    }
+}
+
 impl<C: TaskComponent> Variants<C> {
     #[inline]
     pub(super) fn get() -> &'static Self {
         // SAFETY: the key is that of the table's own type.
-        unsafe { C::instances().get(TypeId::of::<Self>(), Self::new) }
+        unsafe { C::instances().get(TypeId::of::<Self>(), Self::new).0 }
     }
 
     #[cold]

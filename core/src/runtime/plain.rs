@@ -14,44 +14,35 @@ use crate::error::warn;
 use crate::model::{Arm, Bucket, Costs, WorkerKind};
 use crate::variant::VariantInfo;
 
-/// The variant that a call should run. Run it, then call [`finish`](Self::finish).
+/// The variant that a timed call should run. Run it, then call [`finish`](Self::finish).
 #[must_use]
 pub struct Choice<'a> {
     /// The index in the variant table.
     pub variant: usize,
-    timer: Option<Timer<'a>>,
-}
-
-struct Timer<'a> {
     costs: &'a Costs,
     bucket: &'a Bucket,
     work: u64,
     worker: WorkerKind,
     start: Instant,
-    observed: Option<Box<(Box<Run>, EnteredSpan)>>,
+    observed: Option<(Box<Run>, EnteredSpan)>,
 }
 
-/// Picks among the variants for which `valid` holds. `None` if it holds for none.
+/// The best variant for which `valid` holds, unless this call should be timed.
 ///
 /// A `parallel` variant should be run through [`install`](super::install).
 #[inline(always)]
-pub fn choose<'a>(
-    costs: &'a Costs,
-    variants: &[VariantInfo],
+pub fn settled(
+    costs: &Costs,
     work: u64,
     class: u64,
-    mut valid: impl FnMut(usize) -> bool,
-) -> Option<Choice<'a>> {
+    valid: impl FnMut(usize) -> bool,
+) -> Option<usize> {
     let bucket = costs.bucket(work, class);
-    if let Some(ranking) = bucket.ranking()
-        && !observe::is_on()
-        && (!bucket.draws_timing() || !may_time(costs, bucket))
-        && let Some(variant) = ranking.first(&mut valid)
-    {
-        return Some(Choice::untimed(variant));
+    let ranking = bucket.ranking()?;
+    if observe::is_on() || bucket.draws_timing() && may_time(costs, bucket) {
+        return None;
     }
-    // Moved, so that the condition's captures are put in memory only on this path.
-    choose_and_time(costs, bucket, variants, work, &mut { valid })
+    ranking.first(valid)
 }
 
 /// The arm that a plain variant has on this thread.
@@ -75,24 +66,6 @@ fn may_time(costs: &Costs, bucket: &Bucket) -> bool {
     is_free
 }
 
-#[cold]
-#[inline(never)]
-fn choose_and_time<'a>(
-    costs: &'a Costs,
-    bucket: &'a Bucket,
-    variants: &[VariantInfo],
-    work: u64,
-    valid: &mut dyn FnMut(usize) -> bool,
-) -> Option<Choice<'a>> {
-    read_settings();
-    let arms: SmallVec<[Arm; 16]> = (0..variants.len())
-        .filter(|&variant| valid(variant))
-        .map(|variant| arm(variants, variant))
-        .collect();
-    let arm = *arms.get(costs.pick(bucket, work, &arms))?;
-    Some(Choice::timed(costs, bucket, variants, work, arm))
-}
-
 /// A plain call has no way to return an error, so a bad setting is a warning.
 fn read_settings() {
     static READ: Once = Once::new();
@@ -104,6 +77,24 @@ fn read_settings() {
 }
 
 impl<'a> Choice<'a> {
+    /// Picks among the variants for which `valid` holds. `None` if it holds for none.
+    pub fn among_valid(
+        costs: &'a Costs,
+        variants: &[VariantInfo],
+        work: u64,
+        class: u64,
+        valid: &mut dyn FnMut(usize) -> bool,
+    ) -> Option<Self> {
+        read_settings();
+        let bucket = costs.bucket(work, class);
+        let arms: SmallVec<[Arm; 16]> = (0..variants.len())
+            .filter(|&variant| valid(variant))
+            .map(|variant| arm(variants, variant))
+            .collect();
+        let arm = *arms.get(costs.pick(bucket, work, &arms))?;
+        Some(Self::timed(costs, bucket, variants, work, arm))
+    }
+
     /// A variant that the caller named, and whose condition holds. The model learns from it.
     pub fn forced(
         costs: &'a Costs,
@@ -115,20 +106,6 @@ impl<'a> Choice<'a> {
         read_settings();
         let bucket = costs.bucket(work, class);
         Self::timed(costs, bucket, variants, work, arm(variants, variant))
-    }
-
-    /// Notes that the variant has returned.
-    #[inline(always)]
-    pub fn finish(self) {
-        if let Some(timer) = self.timer {
-            timer.stop(self.variant);
-        }
-    }
-
-    #[inline(always)]
-    fn untimed(variant: usize) -> Self {
-        let timer = None;
-        Self { variant, timer }
     }
 
     fn timed(
@@ -144,30 +121,27 @@ impl<'a> Choice<'a> {
             let cores = info.is_parallel().then(super::current_width);
             let run = Run::of_plain(costs.component(), info.name(), work, cores);
             let span = run.span().entered();
-            Box::new((run, span))
+            (run, span)
         });
-        let timer = Some(Timer {
+        Self {
+            variant,
             costs,
             bucket,
             work,
             worker,
             observed,
             start: Instant::now(),
-        });
-        Self { variant, timer }
+        }
     }
-}
 
-impl Timer<'_> {
-    #[cold]
-    #[inline(never)]
-    fn stop(self, variant: usize) {
+    /// Notes that the variant has returned.
+    pub fn finish(self) {
         // A coarse clock reads zero for a short call, which the model would ignore.
         let seconds = self.start.elapsed().as_secs_f64().max(1e-9);
         if let Some(observed) = self.observed {
             observed.0.end(None, false);
         }
-        let worker = self.worker;
+        let (variant, worker) = (self.variant, self.worker);
         let arm = Arm { variant, worker };
         self.costs.record(self.bucket, self.work, arm, seconds);
     }

@@ -13,7 +13,7 @@ use crate::variant::{Processor, VariantInfo};
 pub struct Table {
     name: &'static str,
     variants: Box<[VariantInfo]>,
-    pub(super) costs: &'static Costs,
+    pub(crate) costs: &'static Costs,
     pub(super) has_gpu_variant: bool,
     /// A variant has made calls of its own, so only workers run it.
     pub(super) nests: AtomicBool,

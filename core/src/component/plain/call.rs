@@ -7,7 +7,8 @@ use super::{Chosen, PlainComponent, Table};
 use crate::component::measure::{Measure, broken};
 use crate::component::registry::position;
 use crate::error::Origin;
-use crate::runtime::plain::{Choice, choose};
+use crate::model::Costs;
+use crate::runtime::plain::{Choice, settled};
 use crate::runtime::{self, Ambient, Context, Explanation, Request};
 use crate::{Error, ErrorKind, Result};
 
@@ -42,6 +43,8 @@ impl<A, T, H: Fn(Chosen, &A) -> bool, R: FnOnce(Chosen, A) -> T> Pending for (A,
 pub struct PlainCall<P> {
     pending: P,
     table: &'static Table,
+    /// The table's, one load sooner.
+    costs: &'static Costs,
     measure: Measure,
     location: &'static Location<'static>,
     forced: Option<Result<usize>>,
@@ -62,9 +65,11 @@ where
     H: Fn(Chosen, &A) -> bool,
     R: FnOnce(Chosen, A) -> T,
 {
+    let (table, costs) = Table::of::<C>();
     PlainCall {
         pending: (arguments, holds, run),
-        table: Table::of::<C>(),
+        table,
+        costs,
         measure,
         location: Location::caller(),
         forced: None,
@@ -115,16 +120,23 @@ impl<P: Pending> PlainCall<P> {
         let Self {
             pending,
             table,
+            costs,
             measure,
+            forced,
+            context,
             ..
         } = self;
+        // Both are empty. With nothing to drop after a panic, the call stays in registers.
+        std::mem::forget((forced, context));
         let (work, class) = match measure {
             Measure::Holds { work, class } => (work.unwrap_or(0), class),
             Measure::Breaks(requires) => refuse(table.name, requires),
         };
         let holds = |index| pending.holds(Chosen { table, index });
-        let choice = choose(table.costs, &table.variants, work, class, holds);
-        table.run(pending, choice.expect("one variant has no condition"))
+        match settled(costs, work, class, holds) {
+            Some(index) => pending.run(Chosen { table, index }),
+            None => table.choose_and_run(pending, work, class),
+        }
     }
 
     fn run_here(self) -> Result<P::Output> {
@@ -186,7 +198,14 @@ impl<P: Pending> PlainCall<P> {
 }
 
 impl Table {
-    #[inline(always)]
+    #[cold]
+    #[inline(never)]
+    fn choose_and_run<P: Pending>(&'static self, pending: P, work: u64, class: u64) -> P::Output {
+        let mut holds = |index| pending.holds(Chosen { table: self, index });
+        let choice = Choice::among_valid(self.costs, &self.variants, work, class, &mut holds);
+        self.run(pending, choice.expect("one variant has no condition"))
+    }
+
     fn run<P: Pending>(&'static self, pending: P, choice: Choice<'_>) -> P::Output {
         let (table, index) = (self, choice.variant);
         let output = pending.run(Chosen { table, index });

@@ -8,7 +8,7 @@ pub use signature::{LifetimeFree, Returns, passed};
 
 use std::any::{Any, TypeId};
 
-use super::registry::{self, Component, Registry};
+use super::registry::{self, Component, InstanceTable, Registry};
 use crate::model::Costs;
 use crate::variant::{Declaration, VariantInfo};
 
@@ -39,9 +39,15 @@ pub struct Table {
     outside: Vec<Box<dyn Any + Send + Sync>>,
 }
 
+impl InstanceTable for Table {
+    fn costs(&self) -> &'static Costs {
+        self.costs
+    }
+}
+
 impl Table {
-    #[inline]
-    fn of<C: PlainComponent>() -> &'static Self {
+    #[inline(always)]
+    fn of<C: PlainComponent>() -> (&'static Self, &'static Costs) {
         // SAFETY: a plain component's type goes with this table's type. A task's key is another.
         unsafe { C::instances().get(typeid::of::<Outside<C>>(), Self::new::<C>) }
     }
@@ -63,7 +69,7 @@ impl Table {
 
 /// A plain component's variant table.
 pub fn plain_variants<C: PlainComponent>() -> &'static [VariantInfo] {
-    &Table::of::<C>().variants
+    &Table::of::<C>().0.variants
 }
 
 /// One variant of a table.
