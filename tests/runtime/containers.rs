@@ -133,3 +133,23 @@ fn ndarray_keeps_its_allocation_where_the_layout_allows() {
         assert_eq!(Vector::from(array).read().unwrap(), expected);
     }
 }
+
+#[test]
+fn tiles_start_on_cache_lines_and_one_may_outlive_the_grid() {
+    // The larger is on huge pages.
+    for order in [11, 1201] {
+        let element = |row: usize, col: usize| [row as u8, col as u8, 7];
+        let size = order / 2;
+        let mut tiles = Matrix::from_fn(order, order, element)
+            .unwrap()
+            .into_tiles(size)
+            .unwrap();
+        for at in (0..9).map(|index| (index / 3, index % 3)) {
+            assert_eq!(tiles[at].read().unwrap().as_ptr().addr() % 64, 0);
+        }
+        let last = std::mem::replace(&mut tiles[(2, 1)], Matrix::zeros(0, 0).unwrap());
+        drop(tiles);
+        let expected: Vec<_> = (size..2 * size).map(|col| element(2 * size, col)).collect();
+        assert_eq!(last.into_vec().unwrap(), expected);
+    }
+}

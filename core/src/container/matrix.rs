@@ -131,6 +131,10 @@ impl<T: Pod> Matrix<T> {
 
     /// A dense matrix that takes `values`, column after column, without copying them.
     pub fn from_dense(rows: usize, cols: usize, values: Vec<T>) -> Result<Self> {
+        Self::from_vector(rows, cols, values.into())
+    }
+
+    pub(super) fn from_vector(rows: usize, cols: usize, values: Vector<T>) -> Result<Self> {
         let (wanted, given) = (area(rows, cols)?, values.len());
         if wanted != given {
             return Err(invalid(format!(
@@ -141,7 +145,7 @@ impl<T: Pod> Matrix<T> {
             rows,
             cols,
             pattern: None,
-            values: values.into(),
+            values,
         })
     }
 

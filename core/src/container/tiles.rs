@@ -5,8 +5,9 @@ use std::ops::{Index, IndexMut};
 
 use bytemuck::Pod;
 
-use super::{Matrix, invalid};
-use crate::Result;
+use super::{Matrix, Vector, invalid};
+use crate::memory::Slab;
+use crate::{Error, ErrorKind, Result};
 
 /// A grid of contiguous tiles, each a [`Matrix`] that calls can use independently of the others.
 ///
@@ -22,22 +23,25 @@ pub struct Tiles<T> {
 
 impl<T: Pod> Matrix<T> {
     /// Waits, and copies a dense matrix into tiles of `size` by `size`. A sparse matrix, or a size
-    /// of zero, is an error.
+    /// of zero, is an error. The tiles share one allocation, which lasts until all have been dropped.
     pub fn into_tiles(self, size: usize) -> Result<Tiles<T>> {
         if size == 0 {
             return Err(invalid("the size of a tile must be at least 1".into()));
         }
         let whole = self.read_dense()?;
         let (rows, cols) = (self.rows(), self.cols());
+        let count = rows.div_ceil(size) * cols.div_ceil(size);
+        let mut slab = Slab::new::<T>(count, rows * cols).ok_or_else(|| {
+            let message = format!("cannot allocate the tiles of a {rows} x {cols} matrix");
+            Error::new(ErrorKind::OutOfMemory, message)
+        })?;
         let mut tiles = Vec::new();
         for left in (0..if rows == 0 { 0 } else { cols }).step_by(size) {
             for top in (0..rows).step_by(size) {
                 let (height, width) = (size.min(rows - top), size.min(cols - left));
-                let mut values = Vec::with_capacity(height * width);
-                for col in left..left + width {
-                    values.extend_from_slice(&whole.column(col)[top..top + height]);
-                }
-                tiles.push(Self::from_dense(height, width, values)?);
+                let columns = (left..left + width).map(|col| &whole.column(col)[top..top + height]);
+                let values = Vector::within(&mut slab, columns);
+                tiles.push(Self::from_vector(height, width, values)?);
             }
         }
         Ok(Tiles {

@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 use super::{Operand, invalid, try_zeros};
 use crate::Result;
+use crate::memory::{HostBlock, Slab};
 use crate::runtime::{self, Buffer};
 use crate::variant::Access;
 
@@ -56,6 +57,11 @@ impl<T> Vector<T> {
 }
 
 impl<T: Pod> Vector<T> {
+    /// Copies `pieces` into the next block of `slab`.
+    pub(super) fn within<'a>(slab: &mut Slab, pieces: impl Iterator<Item = &'a [T]>) -> Self {
+        Self::around(Buffer::new(slab.block(pieces)))
+    }
+
     /// An empty vector.
     pub fn new() -> Self {
         Self::from(Vec::new())
@@ -205,7 +211,7 @@ impl<T: Pod> Default for Vector<T> {
 /// Takes the allocation as it is.
 impl<T: Pod> From<Vec<T>> for Vector<T> {
     fn from(values: Vec<T>) -> Self {
-        Self::around(Buffer::new(values))
+        Self::around(Buffer::new(HostBlock::new(values)))
     }
 }
 

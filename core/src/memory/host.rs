@@ -1,11 +1,14 @@
-//! A `Vec` with its element type erased.
+//! A `Vec`, or a part of a slab, with its element type erased.
 
 use std::any::TypeId;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytemuck::Pod;
+
+use super::slab::Allocation;
 
 /// What a buffer's elements are.
 #[derive(Clone, Copy, Debug)]
@@ -20,10 +23,28 @@ pub struct Element {
 pub(crate) struct HostBlock {
     start: NonNull<u8>,
     len: usize,
-    capacity: usize,
     element: Element,
-    free: unsafe fn(&HostBlock),
-    taken: AtomicBool,
+    source: Source,
+}
+
+enum Source {
+    Vec {
+        capacity: usize,
+        free: unsafe fn(&HostBlock),
+        taken: AtomicBool,
+    },
+    Slab {
+        _kept_alive: Arc<Allocation>,
+    },
+}
+
+impl Element {
+    fn of<T: Pod>() -> Self {
+        Self {
+            id: TypeId::of::<T>(),
+            size: size_of::<T>(),
+        }
+    }
 }
 
 // SAFETY: it owns plain bytes, and every way to reach them is `unsafe`.
@@ -37,14 +58,28 @@ impl HostBlock {
         Self {
             start: NonNull::new(values.as_mut_ptr().cast()).expect("a Vec's pointer is not null"),
             len: values.len(),
-            capacity: values.capacity(),
-            element: Element {
-                id: TypeId::of::<T>(),
-                size: size_of::<T>(),
+            element: Element::of::<T>(),
+            source: Source::Vec {
+                capacity: values.capacity(),
+                // SAFETY: `drop` calls this once, with no other access left.
+                free: |block| drop(unsafe { block.take::<T>() }),
+                taken: AtomicBool::new(false),
             },
-            // SAFETY: `drop` calls this once, with no other access left.
-            free: |block| drop(unsafe { block.take::<T>() }),
-            taken: AtomicBool::new(false),
+        }
+    }
+
+    /// # Safety
+    /// `slab` has `len` initialised elements at `start`, which are this block's alone.
+    pub(super) unsafe fn within<T: Pod>(
+        slab: Arc<Allocation>,
+        start: NonNull<u8>,
+        len: usize,
+    ) -> Self {
+        Self {
+            start,
+            len,
+            element: Element::of::<T>(),
+            source: Source::Slab { _kept_alive: slab },
         }
     }
 
@@ -74,18 +109,27 @@ impl HostBlock {
 
     /// # Safety
     /// `T` is the type that it was made from, and nothing touches the memory through it again.
-    pub(crate) unsafe fn take<T>(&self) -> Vec<T> {
-        self.taken.store(true, Relaxed);
+    pub(crate) unsafe fn take<T: Pod>(&self) -> Vec<T> {
+        let Source::Vec {
+            capacity, taken, ..
+        } = &self.source
+        else {
+            // SAFETY: the caller's promise.
+            return unsafe { &*self.elements() }.to_vec();
+        };
+        taken.store(true, Relaxed);
         // SAFETY: these are the parts of the `Vec<T>` given to `new`, handed out once.
-        unsafe { Vec::from_raw_parts(self.start.as_ptr().cast(), self.len, self.capacity) }
+        unsafe { Vec::from_raw_parts(self.start.as_ptr().cast(), self.len, *capacity) }
     }
 }
 
 impl Drop for HostBlock {
     fn drop(&mut self) {
-        if !*self.taken.get_mut() {
+        if let Source::Vec { free, taken, .. } = &self.source
+            && !taken.load(Relaxed)
+        {
             // SAFETY: `free` was made for this block's type, and the memory is still ours.
-            unsafe { (self.free)(self) }
+            unsafe { free(self) }
         }
     }
 }

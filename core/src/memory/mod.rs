@@ -9,9 +9,12 @@
 mod host;
 mod mark;
 mod pool;
+mod slab;
 mod storage;
 
 pub use host::Element;
+pub(crate) use host::HostBlock;
 pub(crate) use mark::Mark;
 pub(crate) use pool::{Pin, Pool};
+pub(crate) use slab::Slab;
 pub(crate) use storage::{MAX_DEVICES, Owner, Storage};

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use bytemuck::Pod;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
@@ -52,10 +51,10 @@ struct DeviceCopy {
 }
 
 impl Storage {
-    pub(crate) fn new<T: Pod>(values: Vec<T>) -> Self {
+    pub(crate) fn new(host: HostBlock) -> Self {
         Self {
             status: AtomicU64::new(HOST),
-            host: HostBlock::new(values),
+            host,
             gain_forgone: GainForgone::default(),
             copies: Mutex::default(),
         }

@@ -9,7 +9,7 @@ use super::call::Waiter;
 use super::probe;
 use crate::Result;
 use crate::graph::Turns;
-use crate::memory::{Element, Owner, Storage};
+use crate::memory::{Element, HostBlock, Owner, Storage};
 use crate::variant::Access;
 
 /// One contiguous array, valid in some memories. Clones share it.
@@ -31,10 +31,10 @@ impl AsRef<Storage> for Shared {
 }
 
 impl Buffer {
-    pub(crate) fn new<T: Pod>(values: Vec<T>) -> Self {
+    pub(crate) fn new(host: HostBlock) -> Self {
         Self(Arc::new(Shared {
             turns: Turns::new(),
-            storage: Storage::new(values),
+            storage: Storage::new(host),
             number: AtomicU64::new(0),
         }))
     }
@@ -109,7 +109,7 @@ impl Buffer {
     ///
     /// # Safety
     /// The caller gives up the container, and `T` is the type of the elements.
-    pub(crate) unsafe fn into_vec<T>(self) -> Result<Vec<T>> {
+    pub(crate) unsafe fn into_vec<T: Pod>(self) -> Result<Vec<T>> {
         // SAFETY: the container is the caller's alone. After a write access no call is pending
         // and no device copy is left to evict, so nothing touches the memory again.
         unsafe {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use super::device::{Copies, Passed, StandIn};
 use crate::device::Fence;
 use crate::error::Origin;
-use crate::memory::{Mark, Owner, Pin, Pool, Storage};
+use crate::memory::{HostBlock, Mark, Owner, Pin, Pool, Storage};
 use crate::model::Link;
 use crate::simulate::graph::Operand;
 use crate::simulate::machine::GpuFacts;
@@ -58,7 +58,7 @@ impl Memories {
     pub(super) fn new(graph: &Graph, machine: &Machine) -> Self {
         let copies = Arc::<Copies>::default();
         let container = |(index, &bytes)| Container {
-            stored: Arc::new(Stored(Storage::new::<usize>(vec![index]))),
+            stored: Arc::new(Stored(Storage::new(HostBlock::new::<usize>(vec![index])))),
             bytes,
             written_at: 0.0,
             copied_at: 0.0,

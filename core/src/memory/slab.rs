@@ -1,0 +1,88 @@
+//! One allocation for many buffers that are used together, such as a matrix's tiles.
+//!
+//! Each starts on a cache line, so no vector load is split. A large slab asks for huge pages, which
+//! many small allocations could not have.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::host::HostBlock;
+
+const LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// The memory, which lasts as long as any block in it.
+pub(super) struct Allocation {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: it only frees the memory.
+unsafe impl Send for Allocation {}
+// SAFETY: as above.
+unsafe impl Sync for Allocation {}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: it was allocated with this layout, and no block is left in it.
+        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+    }
+}
+
+/// Hands out the blocks of one allocation, in order.
+pub(crate) struct Slab {
+    allocation: Arc<Allocation>,
+    used: usize,
+}
+
+impl Slab {
+    /// Room for `blocks` blocks of `elements` elements in all, if it can be had.
+    pub(crate) fn new<T>(blocks: usize, elements: usize) -> Option<Self> {
+        let align = align_of::<T>().max(LINE);
+        let padding = blocks.checked_add(1)?.checked_mul(align)?;
+        let size = elements.checked_mul(size_of::<T>())?.checked_add(padding)?;
+        let is_large = size >= 2 * HUGE_PAGE;
+        let align = if is_large {
+            align.max(HUGE_PAGE)
+        } else {
+            align
+        };
+        let layout = Layout::from_size_align(size, align).ok()?;
+        // SAFETY: the padding keeps the size above zero.
+        let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        #[cfg(target_os = "linux")]
+        if is_large {
+            let whole_pages = size / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: the range is ours. It is only advice, so a refusal changes nothing.
+            unsafe { libc::madvise(start.as_ptr().cast(), whole_pages, libc::MADV_HUGEPAGE) };
+        }
+        Some(Self {
+            allocation: Arc::new(Allocation { start, layout }),
+            used: 0,
+        })
+    }
+
+    /// The next block, which holds `pieces` one after another. It panics if there is no room.
+    pub(crate) fn block<'a, T: Pod>(&mut self, pieces: impl Iterator<Item = &'a [T]>) -> HostBlock {
+        let Allocation { start, layout } = *self.allocation;
+        let first = self.used.next_multiple_of(align_of::<T>().max(LINE));
+        assert!(first <= layout.size() && align_of::<T>() <= layout.align());
+        let mut len = 0;
+        self.used = first;
+        for piece in pieces {
+            assert!(size_of_val(piece) <= layout.size() - self.used);
+            // SAFETY: the piece fits, at an aligned place that no earlier block has.
+            unsafe {
+                let place = start.add(self.used).cast::<T>().as_ptr();
+                place.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+            }
+            self.used += size_of_val(piece);
+            len += piece.len();
+        }
+        // SAFETY: so many elements have just been written there, and are given to no other block.
+        unsafe { HostBlock::within::<T>(Arc::clone(&self.allocation), start.add(first), len) }
+    }
+}
