@@ -109,7 +109,11 @@ where
     let ticket = oversight
         .is_on()
         .then(|| oversight.enter(&invocation, &request));
-    let call = Arc::new(Call {
+    let serial = super::observe::next_serial();
+    // Allocated first, so that it is built in place and not copied there.
+    let call = Arc::<Call<I>>::new_uninit();
+    // SAFETY: nobody else has the new allocation.
+    unsafe { &mut *Arc::as_ptr(&call).cast_mut() }.write(Call {
         header: Header {
             lacking: AtomicUsize::new(UNCOUNTED),
             table: Invocation::table(&invocation),
@@ -119,7 +123,7 @@ where
                 plan: Plan::NONE,
                 timed,
                 setbacks: Vec::new(),
-                serial: super::observe::next_serial(),
+                serial,
                 ticket: ticket.flatten(),
             }),
         },
@@ -127,6 +131,8 @@ where
         output: UnsafeCell::new(None),
         result: Signal::new(),
     });
+    // SAFETY: it has just been written.
+    let call = unsafe { call.assume_init() };
     let mut waits = 0;
     // SAFETY: there is no `Ready` while `lacking` is offset.
     unsafe { call.invocation() }.operands(&mut |_, buffer, access| {

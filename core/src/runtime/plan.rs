@@ -12,7 +12,7 @@ use super::gpu::{self, Gpu};
 use super::survey::{Findings, Obstacle, Offer, Survey};
 use super::{Ambient, Table, observe, thread};
 use crate::error::warn;
-use crate::model::{Arm, Bucket, WorkerKind};
+use crate::model::{Arm, Bucket, Ranked, WorkerKind};
 use crate::schedule::{self, BOOKED_NANOS, Weight};
 use crate::{Error, ErrorKind, Result};
 
@@ -78,7 +78,8 @@ pub(super) struct Decision {
 }
 
 enum Verdict {
-    Run(Plan),
+    /// The call has its plan, which is too large to pass back cheaply.
+    Run,
     /// It needs a GPU, and its context is between two.
     Park,
 }
@@ -97,13 +98,12 @@ impl Plan {
         is_nested: false,
     };
 
-    fn untimed(variant: usize, nanos: u32) -> Self {
-        Self {
-            variant,
-            nanos: nanos.max(1),
-            booked: if nanos < BOOKED_NANOS { 0 } else { nanos },
-            ..Self::NONE
-        }
+    /// Makes [`NONE`](Self::NONE) the plan of an untimed serial variant.
+    #[inline]
+    fn take(&mut self, Ranked { variant, nanos }: Ranked) {
+        self.variant = variant;
+        self.nanos = nanos.max(1);
+        self.booked = if nanos < BOOKED_NANOS { 0 } else { nanos };
     }
 
     pub(super) fn is_made(&self) -> bool {
@@ -139,18 +139,22 @@ pub(super) fn place(mut call: Ready, scope: Scope, ready: &mut ReadyList) -> Opt
         (Some(cause), None) => Err(cause),
         (None, None) => thread::as_variant(&call.table().nests, || {
             match by_ranking(&call, scope, timed).or_else(|| by_name(&call)) {
-                Some(plan) => Ok(Verdict::Run(plan)),
-                None => by_survey(&call, scope),
+                Some(best) => call.state_mut().plan.take(best),
+                None => match by_survey(&call, scope)? {
+                    Some(plan) => call.state_mut().plan = plan,
+                    None => return Ok(Verdict::Park),
+                },
             }
+            Ok(Verdict::Run)
         })
         .map_err(|error| call.blame(error)),
     };
     match verdict {
-        Ok(Verdict::Run(mut plan)) => {
+        Ok(Verdict::Run) => {
+            let plan = &mut call.state_mut().plan;
             plan.downloads = plan.gpu.is_none() && !reads_from_host;
             plan.is_nested = scope == Scope::Nested;
-            book(&plan, call.context().shared());
-            call.state_mut().plan = plan;
+            book(call.plan(), call.context().shared());
             if observe::is_on() {
                 thread::contain(|| observe::choice(&call));
             }
@@ -188,7 +192,7 @@ pub(super) fn unbook(call: &mut Ready) {
 
 /// The short way: the best serial variant of a settled model, where no GPU could do better.
 #[inline]
-fn by_ranking(call: &Ready, scope: Scope, timed: bool) -> Option<Plan> {
+fn by_ranking(call: &Ready, scope: Scope, timed: bool) -> Option<Ranked> {
     let (table, request, context) = (call.table(), &call.state().request, call.context().shared());
     let may_use_gpu = table.has_gpu_variant && scope != Scope::Nested && context.has_gpus();
     if timed || may_use_gpu || !request.is_ordinary() {
@@ -200,11 +204,11 @@ fn by_ranking(call: &Ready, scope: Scope, timed: bool) -> Option<Plan> {
     let mut ranking = bucket.ranking().filter(|_| !bucket.wants_timing())?;
     let ambient = Ambient::new(context, None);
     let best = ranking.find(|ranked| call.subject().check(ranked.variant, &ambient).is_ok())?;
-    (!table.variants()[best.variant].is_parallel()).then(|| Plan::untimed(best.variant, best.nanos))
+    (!table.variants()[best.variant].is_parallel()).then_some(best)
 }
 
 /// The short way for a call that names a serial variant, and is like the last that did.
-fn by_name(call: &Ready) -> Option<Plan> {
+fn by_name(call: &Ready) -> Option<Ranked> {
     thread_local!(static DRAWS: Cell<u32> = const { Cell::new(0) });
     let request = &call.state().request;
     let variant = request.variant.filter(|_| request.gpu.is_none())?;
@@ -218,7 +222,7 @@ fn by_name(call: &Ready) -> Option<Plan> {
     }
     let ambient = Ambient::new(call.context().shared(), None);
     call.subject().check(variant, &ambient).ok()?;
-    Some(Plan::untimed(variant, nanos))
+    Some(Ranked { variant, nanos })
 }
 
 /// A hint, so a clash of hashes only costs a wrong prediction.
@@ -227,8 +231,9 @@ fn named(work: u64, class: u64, nanos: u32) -> u64 {
     hash >> 32 << 32 | u64::from(nanos)
 }
 
+/// The long way. `None` if the call is to be parked.
 #[inline(never)]
-fn by_survey(call: &Ready, scope: Scope) -> Result<Verdict> {
+fn by_survey(call: &Ready, scope: Scope) -> Result<Option<Plan>> {
     let (table, state, subject) = (call.table(), call.state(), call.subject());
     let work = subject.work(&state.request);
     let survey = Survey {
@@ -246,7 +251,7 @@ fn by_survey(call: &Ready, scope: Scope) -> Result<Verdict> {
         let lacks_gpu = |obstacle| matches!(obstacle, &Obstacle::NoGpuInContext);
         let mut obstacles = found.rejections.iter().map(|rejection| &rejection.obstacle);
         return match survey.context.has_had_gpus() && obstacles.any(lacks_gpu) {
-            true => Ok(Verdict::Park),
+            true => Ok(None),
             false => Err(no_way(table, &found)),
         };
     }
@@ -267,7 +272,7 @@ fn by_survey(call: &Ready, scope: Scope) -> Result<Verdict> {
             .store(hint, Relaxed);
     }
     let unmeasured = |offer: &Offer| offer.estimate.is_none();
-    Ok(Verdict::Run(Plan {
+    Ok(Some(Plan {
         variant: offer.arm.variant,
         gpu: offer.gpu,
         nanos: if unmeasured(&offer) {
