@@ -255,3 +255,25 @@ fn tasks_run_at_once_on_the_current_context() {
         );
     });
 }
+
+#[test]
+fn the_caller_takes_a_share_of_the_default_context_and_gets_any_panic() {
+    Isolated::new().env("VARIFLOW_CORES", "3").run(|| {
+        let caller = std::thread::current().id();
+        let run = |panics: &(dyn Fn(bool) -> bool + Sync)| {
+            let all = std::sync::Barrier::new(3);
+            let meet = |_| {
+                all.wait();
+                let is_caller = std::thread::current().id() == caller;
+                assert!(!panics(is_caller));
+                usize::from(is_caller)
+            };
+            catch_unwind(AssertUnwindSafe(|| {
+                over(0..3).map(meet).plan(Plan::Parallel).run()
+            }))
+        };
+        assert!(run(&|is_caller| is_caller).is_err());
+        assert!(run(&|is_caller| !is_caller).is_err());
+        assert_eq!(run(&|_| false).unwrap().iter().sum::<usize>(), 1);
+    });
+}

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use variflow_core::runtime::{current_width, install};
+use variflow_core::runtime::{current_width, join_in};
 
 use super::clock::Laps;
 use super::machine::note_start_up;
@@ -168,12 +168,13 @@ impl<'a> Team<'a> {
     }
 
     fn run(&self) -> Tally {
-        let homes = (0..self.lanes.len()).into_par_iter().with_max_len(1);
-        install(|| {
-            homes
-                .map(|home| self.work(home))
-                .reduce(Tally::default, Tally::merge)
-        })
+        let others = || {
+            let homes = (1..self.lanes.len()).into_par_iter().with_max_len(1);
+            let tallies = homes.map(|home| self.work(home));
+            tallies.reduce(Tally::default, Tally::merge)
+        };
+        let (own, others) = join_in(|| self.work(0), others);
+        own.merge(others)
     }
 
     fn work(&self, home: usize) -> Tally {

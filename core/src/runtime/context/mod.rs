@@ -2,6 +2,7 @@
 
 mod affinity;
 mod builder;
+mod join;
 mod lease;
 mod machine;
 mod oversight;
@@ -17,6 +18,7 @@ use once_cell::sync::OnceCell;
 
 pub(super) use affinity::unpin;
 pub use builder::{ContextBuilder, Resize};
+pub use join::join_in;
 pub(super) use lease::Lease;
 pub(super) use machine::{all, review_sharing};
 pub(super) use shared::Shared;

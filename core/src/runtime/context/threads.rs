@@ -64,6 +64,10 @@ impl Shared {
         self.threads.seats.lock().core_ids.clone()
     }
 
+    pub(super) fn core_count(&self) -> usize {
+        self.threads.seats.lock().core_ids.len()
+    }
+
     /// Runs a parallel variant, once the one before it has ended.
     pub(in crate::runtime) fn with_team<R: Send>(
         &self,
