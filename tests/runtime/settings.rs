@@ -101,6 +101,46 @@ fn the_worker_count_honours_the_affinity_mask() {
 }
 
 #[test]
+#[ignore = "needs a mount namespace, and so root"]
+fn the_worker_count_honours_a_cpu_quota() {
+    Isolated::new().run(|| {
+        // Only this process sees the folder that stands in for the cgroups.
+        // SAFETY: the arguments are C strings, or null where they are ignored.
+        unsafe {
+            let (tmpfs, none) = (c"tmpfs".as_ptr(), std::ptr::null());
+            assert_eq!(libc::unshare(libc::CLONE_NEWNS), 0);
+            let private = libc::MS_REC | libc::MS_PRIVATE;
+            assert_eq!(libc::mount(tmpfs, c"/".as_ptr(), tmpfs, private, none), 0);
+            assert_eq!(
+                libc::mount(tmpfs, c"/sys/fs/cgroup".as_ptr(), tmpfs, 0, none),
+                0
+            );
+        }
+        for line in std::fs::read_to_string("/proc/self/cgroup")
+            .unwrap()
+            .lines()
+        {
+            let group = line.splitn(3, ':').last().unwrap();
+            for (hierarchy, file, text) in [
+                ("", "cgroup.controllers", "cpu"),
+                ("", "cpu.max", "100000 100000"),
+                ("/cpu", "cpu.cfs_quota_us", "100000"),
+                ("/cpu", "cpu.cfs_period_us", "100000"),
+            ] {
+                let folder = format!("/sys/fs/cgroup{hierarchy}{group}");
+                std::fs::create_dir_all(&folder).unwrap();
+                std::fs::write(format!("{folder}/{file}"), text).unwrap();
+            }
+        }
+        assert_eq!(workers(), 1);
+        assert!(
+            Context::current().unwrap().core_ids().len() > 1,
+            "it takes two cores to tell"
+        );
+    });
+}
+
+#[test]
 fn no_thread_starts_before_the_first_call() {
     with_cores(4).run(|| {
         let before = threads();
