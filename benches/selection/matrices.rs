@@ -89,7 +89,7 @@ impl Product {
         let report = mvmult::call(&self.a, &self.x, &mut self.y).explain()?;
         let valid = report.candidates.iter();
         Ok(valid
-            .filter_map(|it| Some((it.variant, it.prediction.as_ref()?.run)))
+            .filter_map(|it| Some((it.variant, it.prediction?.run)))
             .collect())
     }
 }

@@ -47,7 +47,7 @@ pub struct Candidate {
 }
 
 /// What a candidate would cost, in seconds.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Prediction {
     /// Until its worker is free. It may be infinite, which JSON has as `null`.
@@ -204,7 +204,7 @@ impl Candidate {
                 .err()
                 .map(|why| why.describe(variant).to_string()),
             missing,
-            prediction: verdict.as_ref().ok().cloned(),
+            prediction: verdict.ok(),
         }
     }
 
