@@ -8,8 +8,11 @@ use super::problem::Problem;
 
 type Input<'a> = Box<dyn Read + 'a>;
 
+const GZIP: &[u8] = b"\x1f\x8b";
+
 /// Packings that are recognised only to be named: where the signature is, the signature, the name.
-const UNSUPPORTED: [(usize, &[u8], &str); 5] = [
+const UNSUPPORTED: [(usize, &[u8], &str); 6] = [
+    (0, GZIP, "gzipped more than once"),
     (257, b"ustar\0", "a tar archive"),
     (257, b"ustar  \0", "a tar archive"),
     (0, b"PK\x03\x04", "a zip archive"),
@@ -21,7 +24,7 @@ const UNSUPPORTED: [(usize, &[u8], &str); 5] = [
 pub(super) fn text(input: &mut dyn Read) -> Result<Input<'_>, Problem> {
     let mut input: Input<'_> = Box::new(input);
     let mut head = take_head(&mut input)?;
-    if head.starts_with(b"\x1f\x8b") {
+    if head.starts_with(GZIP) {
         input = Box::new(Gzip(MultiGzDecoder::new(Cursor::new(head).chain(input))));
         head = take_head(&mut input)?;
     }

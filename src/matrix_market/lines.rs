@@ -8,6 +8,9 @@ use super::problem::Problem;
 /// The longest line, in bytes. A comment may be longer, and loses its end.
 const LONGEST: usize = 1 << 16;
 
+/// The most bytes from one line of data to the next, so that endless comments end the reading.
+const LONGEST_GAP: u64 = 64 << 20;
+
 /// Lines that end in LF, CRLF or CR.
 pub(super) struct Lines<'a> {
     input: Box<dyn Read + 'a>,
@@ -16,6 +19,9 @@ pub(super) struct Lines<'a> {
     number: u64,
     /// The last line ended in CR, so an LF that comes next ends no other.
     after_return: bool,
+    /// How many bytes have been read, and how many of them lie up to the end of the last line of data.
+    read: u64,
+    after_data: u64,
 }
 
 /// A line that is not blank, less its indentation.
@@ -33,6 +39,8 @@ impl<'a> Lines<'a> {
             unread: 0..0,
             number: 1,
             after_return: false,
+            read: 0,
+            after_data: 0,
         }
     }
 
@@ -45,6 +53,7 @@ impl<'a> Lines<'a> {
     pub(super) fn next_data(&mut self) -> Result<Option<Line<'_>>, Problem> {
         while let Some(range) = self.advance()? {
             if !starts_comment(self.buffer[range.start]) {
+                self.after_data = self.read - self.unread.len() as u64;
                 return Ok(Some(self.line(range)));
             }
         }
@@ -83,7 +92,7 @@ impl<'a> Lines<'a> {
     }
 
     /// Steps over white space and counts the line ends in it. Returns whether any text follows.
-    fn skip_blanks(&mut self) -> io::Result<bool> {
+    fn skip_blanks(&mut self) -> Result<bool, Problem> {
         while !self.unread.is_empty() || self.refill()? {
             let byte = self.buffer[self.unread.start];
             let after_return = std::mem::replace(&mut self.after_return, byte == b'\r');
@@ -99,7 +108,12 @@ impl<'a> Lines<'a> {
     }
 
     /// Adds to what is unread, which is at most `LONGEST` bytes. Returns false at the end.
-    fn refill(&mut self) -> io::Result<bool> {
+    fn refill(&mut self) -> Result<bool, Problem> {
+        if self.read - self.after_data > LONGEST_GAP {
+            let limit = LONGEST_GAP >> 20;
+            let cause = format!("more than {limit} MiB of comments and blank space in a row");
+            return Err(Problem::invalid(cause).on_line(self.number));
+        }
         if self.unread.start > 0 {
             self.buffer.copy_within(self.unread.clone(), 0);
             self.unread = 0..self.unread.len();
@@ -107,9 +121,10 @@ impl<'a> Lines<'a> {
         loop {
             match self.input.read(&mut self.buffer[self.unread.end..]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+                Err(error) => return Err(error.into()),
                 Ok(count) => {
                     self.unread.end += count;
+                    self.read += count as u64;
                     return Ok(count > 0);
                 }
             }

@@ -5,6 +5,9 @@ use super::lines::{Line, Lines};
 use super::number;
 use super::problem::{Problem, quoted};
 
+/// Eight terabytes of values.
+const MOST_ENTRIES: u128 = 1 << 40;
+
 #[derive(Clone, Copy)]
 pub(super) struct Size {
     pub(super) rows: usize,
@@ -45,9 +48,13 @@ impl Size {
             return Err(line.invalid(cause));
         }
         let entries = match (banner.format, count) {
-            (Format::Coordinate, Some(count)) => addressable(count.into())?,
-            _ => addressable(array_entries(rows.into(), cols.into(), banner.symmetry))?,
+            (Format::Coordinate, Some(count)) => count.into(),
+            _ => array_entries(rows.into(), cols.into(), banner.symmetry),
         };
+        if entries > MOST_ENTRIES {
+            return Err(too_large("a file has at most 2^40 entries"));
+        }
+        let entries = addressable(entries)?;
         if let Some(count) = count.filter(|&count| count != entries as u64) {
             return Err(line.invalid(format!("this array has {entries} entries, not {count}")));
         }

@@ -1,6 +1,6 @@
 //! A bad file gets an error with its name, the line and the cause.
 
-use std::io;
+use std::io::{self, Read};
 
 use variflow::ErrorKind;
 use variflow::matrix_market::{self, Reader};
@@ -123,6 +123,8 @@ fn sizes_that_cannot_be_held() {
         ("coordinate real", "1 2000000000 0"),
         ("coordinate real", "5000000000 1 5000000000"),
         ("coordinate real", "1 1 99999999999999999999999"),
+        ("coordinate real", "1 1 1099511627777"),
+        ("array real", "1048576 1048577"),
         ("array real", "4294967296 4294967296"),
         ("array real symmetric", "1e30 1e30"),
         ("array real", "0 1000000000000"),
@@ -154,6 +156,7 @@ fn damaged_or_foreign_packing() {
     assert_refused(corrupt, None, "gzip data is damaged");
     let archive = [&[b'x'; 257][..], b"ustar  \0", &[0; 300]].concat();
     assert_refused(gzip(archive), None, "tar archive");
+    assert_refused(gzip(packed), None, "gzipped more than once");
     assert_refused(b"PK\x03\x04", None, "zip archive");
     assert_refused(b"\xff\xfe%\0%", None, "UTF-16");
 }
@@ -167,6 +170,14 @@ fn an_endless_line_ends_the_reading() {
             .to_string()
             .contains("line 1: the line is longer")
     );
+}
+
+#[test]
+fn an_endless_comment_ends_the_reading() {
+    let input = CLEAN.as_bytes().chain(io::repeat(b'%'));
+    let error = Reader::new().read_from::<f64>(input, "a.mtx").unwrap_err();
+    let message = error.to_string();
+    assert!(message.contains("line 6: more than 64 MiB"), "{message}");
 }
 
 #[test]
