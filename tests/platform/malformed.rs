@@ -79,6 +79,17 @@ fn size_is_limited() {
 }
 
 #[test]
+fn namespaces_in_force_are_limited() {
+    let outer: String = (0..255)
+        .map(|index| format!(" xmlns:a{index}='u'"))
+        .collect();
+    let property = "<Property xmlns='u' name='xmlns' value='1'/>";
+    read(format!("<p{outer}>{}</p>", property.repeat(300))).unwrap();
+    let nested = format!("<p{outer}><q xmlns='v'>\n{property}</q></p>");
+    assert_refused(nested, 2, "more than 256 namespaces");
+}
+
+#[test]
 fn nesting_is_limited() {
     let xml = |depth: usize| {
         let (open, close) = ("<p a='/>'>".repeat(depth - 1), "</p>".repeat(depth - 1));

@@ -7,6 +7,10 @@ use super::{Entry, MOST_DEPTH, Mistake};
 /// The parser's time grows with the square of this.
 const MOST_ATTRIBUTES: usize = 256;
 
+/// How many declarations may be in force at once. The parser copies them all for each element that
+/// adds one.
+const MOST_NAMESPACES: usize = 256;
+
 pub(super) fn entries(text: &str) -> Result<Vec<Entry>, Mistake> {
     check_limits(text)?;
     // The parser allows nothing before the declaration.
@@ -72,27 +76,32 @@ fn syntax(body: &str, start: usize, error: &Error) -> Mistake {
 /// Runs before the parser, which recurses into elements. It leaves bad syntax to the parser.
 fn check_limits(text: &str) -> Result<(), Mistake> {
     const UNPARSED: [(&str, &str); 3] = [("<!--", "-->"), ("<![CDATA[", "]]>"), ("<?", "?>")];
-    let (mut at, mut depth) = (0, 0_usize);
+    // For each open element, the namespaces that it and those around it declare.
+    let (mut at, mut open) = (0, Vec::new());
     while let Some(skipped) = text[at..].find('<') {
         at += skipped;
         let rest = &text[at..];
-        let length = if let Some((open, close)) = UNPARSED.iter().find(|u| rest.starts_with(u.0)) {
-            let inside = rest[open.len()..].find(close);
-            inside.map(|inside| open.len() + inside + close.len())
+        let length = if let Some((start, end)) = UNPARSED.iter().find(|u| rest.starts_with(u.0)) {
+            let inside = rest[start.len()..].find(end);
+            inside.map(|inside| start.len() + inside + end.len())
         } else if rest.starts_with("<!DOCTYPE") {
             return Err(Mistake::new(at, "a DOCTYPE is not supported; remove it"));
         } else {
-            let (length, attributes) = measure_tag(rest);
+            let (length, attributes, declared) = measure_tag(rest);
+            let namespaces = open.last().unwrap_or(&0) + declared;
             if attributes > MOST_ATTRIBUTES {
                 let message = format!("an element has more than {MOST_ATTRIBUTES} attributes");
                 return Err(Mistake::new(at, message));
             }
             if rest.starts_with("</") {
-                depth = depth.saturating_sub(1);
-            } else if depth == MOST_DEPTH {
+                open.pop();
+            } else if open.len() == MOST_DEPTH {
                 return Err(Mistake::too_deep(at));
+            } else if namespaces > MOST_NAMESPACES {
+                let message = format!("more than {MOST_NAMESPACES} namespaces are in force");
+                return Err(Mistake::new(at, message));
             } else if !rest[..length].ends_with("/>") {
-                depth += 1;
+                open.push(namespaces);
             }
             Some(length)
         };
@@ -101,16 +110,18 @@ fn check_limits(text: &str) -> Result<(), Mistake> {
     Ok(())
 }
 
-/// The length of the tag that `text` starts with, and how many quoted values it has.
-fn measure_tag(text: &str) -> (usize, usize) {
-    let (mut quote, mut values) = (None, 0);
+/// The length of the tag that `text` starts with, how many quoted values it has, and how many
+/// namespaces it declares.
+fn measure_tag(text: &str) -> (usize, usize, usize) {
+    let (mut quote, mut values, mut namespaces) = (None, 0, 0);
     for (index, byte) in text.bytes().enumerate() {
         match (quote, byte) {
-            (None, b'>') => return (index + 1, values),
+            (None, b'>') => return (index + 1, values, namespaces),
+            (None, b'x') if text[index..].starts_with("xmlns") => namespaces += 1,
             (None, b'"' | b'\'') => (quote, values) = (Some(byte), values + 1),
             (Some(open), _) if open == byte => quote = None,
             _ => {}
         }
     }
-    (text.len(), values)
+    (text.len(), values, namespaces)
 }
