@@ -1,7 +1,7 @@
 //! Printing, files and progress bars.
 
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -62,7 +62,7 @@ pub fn progress(steps: u64) -> ProgressBar {
 
 pub fn read_trace(path: &Path) -> Result<Trace> {
     let read = || {
-        let file = File::open(path)?;
+        let file = Trace::open(path)?;
         let bar = progress(file.metadata()?.len()).with_message("reading the trace");
         Trace::from_reader(bar.wrap_read(file))
     };

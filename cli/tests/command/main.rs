@@ -242,6 +242,61 @@ fn the_layout_of_a_trace_changes_nothing() {
     assert_eq!(desk.json("report other.json"), desk.json("report run.json"));
 }
 
+/// The sample, and then a call for each of these names and arguments.
+fn with_calls(calls: impl Iterator<Item = (String, String)>) -> String {
+    let call = |(name, args)| {
+        let args = format!(r#"{{"variant":"v","serial":9,"work":1,{args}}}"#);
+        format!(r#",{{"ph":"X","cat":"call","name":"{name}","dur":1,"args":{args}}}"#)
+    };
+    TRACE.replace("\n]", &calls.map(call).collect::<String>())
+}
+
+#[test]
+fn a_traces_size_nesting_and_names_are_limited() {
+    let desk = Desk::new();
+    let huge = fs::File::create(desk.0.path().join("huge.json")).unwrap();
+    huge.set_len((64 << 30) + 1).unwrap();
+    desk.refuses("report huge.json", "larger than 64 GiB");
+
+    // The list, the event and its arguments are three levels.
+    let nested = |depth: usize| {
+        let extra = format!(
+            r#""x":{}"\"["{}"#,
+            "[".repeat(depth - 3),
+            "]".repeat(depth - 3)
+        );
+        with_calls([("f".into(), extra)].into_iter())
+    };
+    desk.put("deep.json", nested(64));
+    desk.text("report deep.json");
+    desk.put("deep.json", nested(65));
+    desk.refuses("report deep.json", "line 10: nested more than 64");
+
+    let named =
+        |name: usize, context: usize| (name.to_string(), format!(r#""context":"{context}""#));
+    desk.put(
+        "many.json",
+        with_calls((0..16_384).map(|index| named(index, 0))),
+    );
+    desk.refuses("report many.json", "more than 16384 components");
+    desk.put(
+        "many.json",
+        with_calls((0..16_384).map(|index| named(0, index))),
+    );
+    desk.refuses("report many.json", "more than 16384 contexts");
+}
+
+#[test]
+fn a_call_with_very_many_operands_is_simulated() {
+    let desk = Desk::new();
+    let operands: Vec<_> = (10..200_000).map(|it| format!(r#"[{it},8,"R"]"#)).collect();
+    // The sample's last call writes buffer 1, and a call must not wait for itself.
+    let args = format!(r#""operands":[[1,8,"R"],{},[1,8,"W"]]"#, operands.join(","));
+    desk.put("wide.json", with_calls([("f".into(), args)].into_iter()));
+    let bound = &desk.json("simulate wide.json --cores 8")["lower_bound_seconds"];
+    assert!(bound.as_f64().unwrap() > 5.0);
+}
+
 #[test]
 fn bad_input_gets_one_line_that_names_the_cause() {
     let desk = Desk::new();

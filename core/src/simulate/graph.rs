@@ -111,6 +111,16 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// Adds an operand that it does not have yet, with no search.
+    pub(super) fn new_operand(
+        mut self,
+        ContainerId(container): ContainerId,
+        access: Access,
+    ) -> Self {
+        self.operands.push(Operand { container, access });
+        self
+    }
+
     /// Higher runs sooner. It is zero by default.
     pub fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::{Call, Cost, Graph, invalid};
 use crate::Result;
 use crate::trace::{self, Operand, Trace};
+use crate::variant::Access;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Worker {
@@ -101,12 +102,23 @@ fn graph_of(trace: &Trace) -> Graph {
             });
         let call = Call::new(&task.component, cost).on(&task.context);
         let mut call = call.priority(task.priority).work(task.work);
-        for &Operand(buffer, bytes, access) in &task.operands {
+        // `Call::operand` searches those before it, and an event may have a million.
+        let mut accesses = HashMap::new();
+        for &Operand(buffer, _, access) in &task.operands {
+            let known = accesses.entry(buffer).or_insert(Access::from(access));
+            if *known != access.into() {
+                *known = Access::ReadWrite;
+            }
+        }
+        for &Operand(buffer, bytes, _) in &task.operands {
+            let Some(access) = accesses.remove(&buffer) else {
+                continue;
+            };
             let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
             let container = containers
                 .entry(buffer)
                 .or_insert_with(|| graph.container(bytes));
-            call = call.operand(*container, access.into());
+            call = call.new_operand(*container, access);
         }
         graph.call(call);
     }

@@ -1,6 +1,7 @@
 //! A recorded run, in the Chrome trace format. `docs/formats.md` describes the file.
 
 mod format;
+mod nesting;
 mod read;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 pub(crate) use format::{Args, Line, VERSION};
 pub use format::{Operand, Use};
+pub(crate) use nesting::Nesting;
 
 /// What a trace file holds. Times are in seconds from the start of the recording.
 #[derive(Debug, Default)]

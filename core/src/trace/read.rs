@@ -11,11 +11,18 @@ use std::sync::Arc;
 use serde::Deserializer;
 use serde::de::{self, SeqAccess, Visitor};
 
-use super::{Call, Interval, Line, Resize, Trace, Transfer, VERSION};
+use super::{Call, Interval, Line, Nesting, Resize, Trace, Transfer, VERSION};
 use crate::{Error, ErrorKind, Result};
 
 /// Room for a call with half a million operands.
 const MOST_EVENT_BYTES: usize = 16 << 20;
+
+/// Some 300 million calls.
+const MOST_BYTES: u64 = 64 << 30;
+
+/// Of components, and of contexts. A simulation keeps a model for each of the one, and looks at
+/// each of the other after every call.
+const MOST_NAMES: usize = 1 << 14;
 
 /// About 30 years, in microseconds.
 const LATEST: f64 = 1e15;
@@ -24,11 +31,18 @@ impl Trace {
     /// Reads the file that `VARIFLOW_TRACE` named.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let trace = File::open(path)
-            .map_err(Error::from)
-            .and_then(Self::from_reader);
+        let trace = Self::open(path).and_then(Self::from_reader);
         trace
             .map_err(|error| Error::new(error.kind(), format!("trace {}: {error}", path.display())))
+    }
+
+    /// Opens a file for [`from_reader`](Self::from_reader), unless it is too large to be read.
+    pub fn open(path: &Path) -> Result<File> {
+        let file = File::open(path)?;
+        match file.metadata()?.len() <= MOST_BYTES {
+            true => Ok(file),
+            false => Err(Error::new(ErrorKind::InvalidInput, too_large())),
+        }
     }
 
     /// Reads a trace. Memory grows with the events read, never on the file's word.
@@ -40,15 +54,23 @@ impl Trace {
         let meter = Meter {
             allowance: Cell::new(MOST_EVENT_BYTES),
             line: Cell::new(1),
+            excess: Cell::new(None),
         };
         let mut builder = Builder {
             trace: Self::default(),
-            names: HashSet::new(),
+            components: Names::default(),
+            contexts: Names::default(),
+            names: Names::default(),
             has_header: false,
             problem: None,
             meter: &meter,
         };
-        let mut json = serde_json::Deserializer::from_reader(Metered(reader, &meter));
+        let mut json = serde_json::Deserializer::from_reader(Metered {
+            reader,
+            meter: &meter,
+            bytes: 0,
+            nesting: Nesting::default(),
+        });
         let outcome = json.deserialize_seq(&mut builder).and_then(|()| json.end());
         let Builder {
             mut trace,
@@ -57,6 +79,9 @@ impl Trace {
             ..
         } = builder;
         let invalid = |message: String| Err(Error::new(ErrorKind::InvalidInput, message));
+        if let Some(excess) = meter.excess.take() {
+            return invalid(format!("line {}: {excess}", meter.line.get()));
+        }
         match outcome {
             Err(error) if error.is_io() => return Err(io::Error::from(error).into()),
             Err(error) if !error.is_eof() => {
@@ -77,34 +102,59 @@ struct Meter {
     /// How many more bytes the event being read may have.
     allowance: Cell<usize>,
     line: Cell<usize>,
+    /// The limit that stopped the reading.
+    excess: Cell<Option<String>>,
 }
 
-struct Metered<'a, R>(R, &'a Meter);
+struct Metered<'a, R> {
+    reader: R,
+    meter: &'a Meter,
+    bytes: u64,
+    nesting: Nesting,
+}
 
 impl<R: Read> Read for Metered<'_, R> {
     #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Meter { allowance, line } = self.1;
-        let count = self.0.read(buffer)?;
-        let Some(left) = allowance.get().checked_sub(count) else {
-            let (line, limit) = (line.get(), MOST_EVENT_BYTES >> 20);
-            let message = format!("line {line}: an event is longer than {limit} MiB");
-            return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+        let count = self.reader.read(buffer)?;
+        let counted = buffer[..count].iter().try_for_each(|&it| self.count(it));
+        counted.map(|()| count).map_err(|excess| {
+            self.meter.excess.set(Some(excess));
+            io::ErrorKind::InvalidData.into()
+        })
+    }
+}
+
+impl<R> Metered<'_, R> {
+    #[inline]
+    fn count(&mut self, byte: u8) -> Result<(), String> {
+        let Meter {
+            allowance, line, ..
+        } = self.meter;
+        let Some(left) = allowance.get().checked_sub(1) else {
+            let limit = MOST_EVENT_BYTES >> 20;
+            return Err(format!("an event is longer than {limit} MiB"));
         };
+        if !self.nesting.admits(byte) {
+            return Err(format!("nested more than {} deep", Nesting::MOST));
+        }
+        // A pipe has no size to check beforehand.
+        if self.bytes == MOST_BYTES {
+            return Err(too_large());
+        }
+        self.bytes += 1;
         allowance.set(left);
-        line.update(|line| {
-            line + buffer[..count]
-                .iter()
-                .filter(|&&byte| byte == b'\n')
-                .count()
-        });
-        Ok(count)
+        line.update(|line| line + usize::from(byte == b'\n'));
+        Ok(())
     }
 }
 
 struct Builder<'a> {
     trace: Trace,
-    names: HashSet<Arc<str>>,
+    components: Names,
+    contexts: Names,
+    /// Of variants and links.
+    names: Names,
     has_header: bool,
     /// What is wrong with an event that is good JSON.
     problem: Option<String>,
@@ -164,9 +214,9 @@ impl Builder<'_> {
         match (&*ph, &*cat) {
             ("X", "call") => {
                 let call = Call {
-                    component: self.name(&name),
-                    variant: self.name(&given("variant", args.variant)?),
-                    context: self.name(&args.context.unwrap_or_default()),
+                    component: self.components.get(&name),
+                    variant: self.names.get(&given("variant", args.variant)?),
+                    context: self.contexts.get(&args.context.unwrap_or_default()),
                     serial: args.serial,
                     interval: interval()?,
                     work: given("work", args.work)?,
@@ -180,7 +230,7 @@ impl Builder<'_> {
             }
             ("X", "copy") => {
                 let copy = Transfer {
-                    link: self.name(&name),
+                    link: self.names.get(&name),
                     bytes: given("bytes", args.bytes)?,
                     interval: interval()?,
                 };
@@ -189,7 +239,7 @@ impl Builder<'_> {
             ("i", "eviction") => self.trace.evictions += 1,
             ("C", "context") => {
                 let resize = Resize {
-                    context: self.name(&name),
+                    context: self.contexts.get(&name),
                     time,
                     workers: given("workers", args.workers)?,
                     gpus: given("gpus", args.gpus)?,
@@ -209,16 +259,34 @@ impl Builder<'_> {
             // A later release may add kinds of event without changing the version.
             _ => {}
         }
-        Ok(())
+        self.components.check("components")?;
+        self.contexts.check("contexts")
     }
+}
 
-    fn name(&mut self, name: &str) -> Arc<str> {
-        self.names.get(name).cloned().unwrap_or_else(|| {
+/// One copy of each.
+#[derive(Default)]
+struct Names(HashSet<Arc<str>>);
+
+impl Names {
+    fn get(&mut self, name: &str) -> Arc<str> {
+        self.0.get(name).cloned().unwrap_or_else(|| {
             let name = Arc::from(name);
-            self.names.insert(Arc::clone(&name));
+            self.0.insert(Arc::clone(&name));
             name
         })
     }
+
+    fn check(&self, what: &str) -> Result<(), String> {
+        match self.0.len() <= MOST_NAMES {
+            true => Ok(()),
+            false => Err(format!("it names more than {MOST_NAMES} {what}")),
+        }
+    }
+}
+
+fn too_large() -> String {
+    format!("it is larger than {} GiB", MOST_BYTES >> 30)
 }
 
 fn given<T>(field: &str, value: Option<T>) -> Result<T, String> {
