@@ -98,6 +98,29 @@ fn a_changed_byte_is_never_misread() {
 }
 
 #[test]
+fn size_lines_and_nesting_are_limited() {
+    quietly(process(), learn);
+    let file = files().remove(0);
+    let whole = fs::read_to_string(&file).unwrap();
+    let (_, json) = whole.lines().nth(1).unwrap().split_once(' ').unwrap();
+    // A GPU's model is the same hash as a checksum.
+    let line = |json: &str| format!("{:016x} {json}\n", model::gpu_model(json));
+    let models_and_problems = |lines: String| {
+        fs::write(&file, format!("variflow-models 1\n{lines}")).unwrap();
+        let listing = saved::list(&home()).unwrap();
+        (listing.models.len(), listing.problems.len())
+    };
+    let with = |extra: String| line(&json.replacen('{', &format!("{{\"extra\":{extra},"), 1));
+
+    let nested = |depth: usize| with("[".repeat(depth - 1) + &"]".repeat(depth - 1));
+    assert_eq!(models_and_problems(nested(64)), (1, 0));
+    assert_eq!(models_and_problems(nested(65) + &line(json)), (1, 1));
+    assert_eq!(models_and_problems(line(json).repeat(8193)), (8192, 1));
+    let megabyte = with(format!("\"\\\"{}\"", "[".repeat(1 << 20)));
+    assert_eq!(models_and_problems(megabyte.repeat(9)), (7, 1));
+}
+
+#[test]
 fn a_program_with_cut_files_warns_once_and_repairs_them() {
     quietly(process(), learn_two);
     rewrite_files(|whole| whole[..whole.len() - 10].to_vec());

@@ -12,12 +12,16 @@ use serde::de::DeserializeOwned;
 use super::io_error;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::arm::stable_hash;
+use crate::trace::Nesting;
 
 const MAGIC: &str = "variflow-models";
 const VERSION: u64 = 1;
 
 /// No more of a file is read or written.
 const MOST_BYTES: usize = 8 << 20;
+
+/// Nor more records: restoring and merging them takes time that grows with the square of this.
+const MOST_RECORDS: usize = 8192;
 
 pub(super) struct Contents<T> {
     pub records: Vec<T>,
@@ -74,7 +78,10 @@ fn decode<T: DeserializeOwned>(text: &str) -> Result<Contents<T>, u64> {
             Some(version) if version > VERSION => return Err(version),
             _ => {}
         }
-        match record(line) {
+        match (contents.records.len() < MOST_RECORDS)
+            .then(|| record(line))
+            .flatten()
+        {
             Some(record) => contents.records.push(record),
             None => _ = contents.damaged_line.get_or_insert(index + 1),
         }
@@ -94,13 +101,19 @@ fn version(line: &str) -> Option<u64> {
 fn record<T: DeserializeOwned>(line: &str) -> Option<T> {
     let (checksum, json) = line.split_once(' ')?;
     let intact = u64::from_str_radix(checksum, 16) == Ok(stable_hash(json));
-    intact.then(|| serde_json::from_str(json).ok())?
+    let mut nesting = Nesting::default();
+    let readable = intact && json.bytes().all(|byte| nesting.admits(byte));
+    readable.then(|| serde_json::from_str(json).ok())?
 }
 
-/// The text of a file. Records past the size limit are left out, so the stalest should be last.
+/// The text of a file. Records past the limits are left out, so the stalest should be last.
 pub(super) fn encode<T: Serialize>(records: &[T]) -> String {
     let mut text = header() + "\n";
-    for json in records.iter().flat_map(serde_json::to_string) {
+    for json in records
+        .iter()
+        .take(MOST_RECORDS)
+        .flat_map(serde_json::to_string)
+    {
         let line = format!("{:016x} {json}\n", stable_hash(&json));
         if text.len() + line.len() > MOST_BYTES {
             break;
