@@ -26,6 +26,8 @@ pub use costs::{Costs, Estimate};
 pub use gain::GainForgone;
 pub use links::{Link, Place};
 pub use objective::{Objective, Watts, objective};
+#[cfg(fuzzing)]
+pub use store::fuzzing;
 pub use store::{configure, home, keep, recall, save, save_models, saved};
 pub use training::Training;
 

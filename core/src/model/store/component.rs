@@ -71,7 +71,7 @@ impl Identity {
         }
     }
 
-    fn file_name(&self) -> String {
+    pub(super) fn file_name(&self) -> String {
         let name = self.component.rsplit("::").next().unwrap_or_default();
         let portable = |c: &char| c.is_ascii_alphanumeric() || *c == '_';
         let name: String = name.chars().filter(portable).take(64).collect();

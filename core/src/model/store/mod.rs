@@ -7,6 +7,8 @@
 mod component;
 mod config;
 mod folder;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod lines;
 mod link;
 mod notes;

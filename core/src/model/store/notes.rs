@@ -26,12 +26,14 @@ static UNSAVED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 /// The text that an earlier run kept under `key`.
 pub fn recall(key: &str) -> Option<String> {
-    static LOADED: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
-        let notes = super::load::<Note>(FILE_NAME).into_iter();
-        let ours = notes.filter(|note| note.hardware == hardware());
-        ours.map(|note| (note.key, note.text)).collect()
-    });
+    static LOADED: LazyLock<HashMap<String, String>> = LazyLock::new(load);
     LOADED.get(key).cloned()
+}
+
+pub(super) fn load() -> HashMap<String, String> {
+    let notes = super::load::<Note>(FILE_NAME).into_iter();
+    let ours = notes.filter(|note| note.hardware == hardware());
+    ours.map(|note| (note.key, note.text)).collect()
 }
 
 /// Keeps a text for later runs. It is saved with the models, and the last writer wins.

@@ -1,0 +1,1 @@
+<p xmlns="u"><?a b?><Property name="numCores"><value><![CDATA[1]]>&#50;</value></Property></p>
