@@ -247,15 +247,16 @@ fn a_read_only_folder_is_still_read() {
     quietly(process(), learn);
     warns_once(process(), "Permission denied", || {
         set_mode(0o555).unwrap();
-        // Root may write anywhere.
-        // SAFETY: these take and return plain numbers.
-        let was_root = unsafe { libc::geteuid() == 0 && libc::seteuid(NOBODY) == 0 };
+        // Root may write anywhere; for others this does nothing. `seteuid` would signal the main
+        // thread, which crashes if `exit` unmaps its signal stack before the handler has returned.
+        // SAFETY: it takes and returns plain numbers.
+        let user = unsafe { libc::setfsuid(NOBODY) };
         let mut sort = sort();
         sort.repeat(20, WORK, &SECONDS);
         assert_eq!(sort.runs, [0, 20]);
         model::save();
         // SAFETY: as above.
-        assert!(!was_root || unsafe { libc::seteuid(0) } == 0);
+        unsafe { libc::setfsuid(user.cast_unsigned()) };
         set_mode(0o755).unwrap();
         let models = saved::list(&home()).unwrap().models;
         assert_eq!(models[1].sizes[0].timings.count, 18);
