@@ -199,10 +199,7 @@ impl Candidate {
         Self {
             variant: variant.name(),
             gpu,
-            ruled_out: verdict
-                .as_ref()
-                .err()
-                .map(|why| why.describe(variant).to_string()),
+            ruled_out: verdict.err().map(|why| why.describe(variant).to_string()),
             missing,
             prediction: verdict.ok(),
         }
