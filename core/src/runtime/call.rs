@@ -17,7 +17,7 @@ use super::invocation::Subject;
 use super::plan::{Plan, Setback};
 use super::probe::Probe;
 use super::signal::Signal;
-use super::{Context, Invocation, Request, Site, Table, Task, failures, thread};
+use super::{Context, Invocation, Request, Site, Table, Task, failures, spent, thread};
 use crate::hypervisor::Ticket;
 use crate::schedule::{Job, Work};
 use crate::{Error, Result};
@@ -110,6 +110,7 @@ where
         .is_on()
         .then(|| oversight.enter(&invocation, &request));
     let serial = super::observe::next_serial();
+    spent::free_one();
     // Allocated first, so that it is built in place and not copied there.
     let call = Arc::<Call<I>>::new_uninit();
     // SAFETY: nobody else has the new allocation.
@@ -360,6 +361,8 @@ impl Released {
         if is_awaited {
             // If the task has gone meanwhile, this drops the output.
             thread::contain(|| drop(call));
+        } else {
+            spent::retire(call.0);
         }
     }
 }

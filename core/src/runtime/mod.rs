@@ -27,6 +27,7 @@ mod probe;
 mod settings;
 mod signal;
 mod site;
+mod spent;
 mod submit;
 mod survey;
 mod table;
