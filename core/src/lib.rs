@@ -17,4 +17,4 @@ pub mod trace;
 pub mod variant;
 
 pub use error::{Error, ErrorKind, Result};
-pub use memory::Element;
+pub use memory::{Element, prefer_huge_pages};

@@ -39,9 +39,11 @@ fn invalid(message: String) -> Error {
 
 /// `len` zeros, or an error where `vec!` would abort.
 fn try_zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| {
+    let mut values = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| {
         let size = size_of::<T>();
         let message = format!("cannot allocate {len} elements of {size} bytes");
         Error::new(ErrorKind::OutOfMemory, message)
-    })
+    })?;
+    crate::prefer_huge_pages(&mut values);
+    Ok(values)
 }

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::{Operand, invalid, try_zeros};
 use crate::Result;
-use crate::memory::{HostBlock, Slab};
+use crate::memory::{HostBlock, Slab, prefer_huge_pages};
 use crate::runtime::{self, Buffer};
 use crate::variant::Access;
 
@@ -69,7 +69,9 @@ impl<T: Pod> Vector<T> {
 
     /// `len` elements whose bytes are all zero. It panics if there is no room for them.
     pub fn zeros(len: usize) -> Self {
-        Self::from(bytemuck::allocation::zeroed_vec(len))
+        let mut values = bytemuck::allocation::zeroed_vec(len);
+        prefer_huge_pages(&mut values);
+        Self::from(values)
     }
 
     /// Waits for the calls that write it, downloads it if it must, and lends the elements.

@@ -8,6 +8,7 @@
 
 mod host;
 mod mark;
+mod pages;
 mod pool;
 mod slab;
 mod storage;
@@ -15,6 +16,7 @@ mod storage;
 pub use host::Element;
 pub(crate) use host::HostBlock;
 pub(crate) use mark::Mark;
+pub use pages::prefer_huge_pages;
 pub(crate) use pool::{Pin, Pool};
 pub(crate) use slab::Slab;
 pub(crate) use storage::{MAX_DEVICES, Owner, Storage};

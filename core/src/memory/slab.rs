@@ -4,15 +4,16 @@
 //! many small allocations could not have.
 
 use std::alloc::{self, Layout};
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use super::host::HostBlock;
+use super::pages::{HUGE_PAGE, LARGE, prefer_huge_pages};
 
 const LINE: usize = 64;
-const HUGE_PAGE: usize = 2 << 20;
 
 /// The memory, which lasts as long as any block in it.
 pub(super) struct Allocation {
@@ -44,8 +45,7 @@ impl Slab {
         let align = align_of::<T>().max(LINE);
         let padding = blocks.checked_add(1)?.checked_mul(align)?;
         let size = elements.checked_mul(size_of::<T>())?.checked_add(padding)?;
-        let is_large = size >= 2 * HUGE_PAGE;
-        let align = if is_large {
+        let align = if size >= LARGE {
             align.max(HUGE_PAGE)
         } else {
             align
@@ -53,12 +53,9 @@ impl Slab {
         let layout = Layout::from_size_align(size, align).ok()?;
         // SAFETY: the padding keeps the size above zero.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
-        #[cfg(target_os = "linux")]
-        if is_large {
-            let whole_pages = size / HUGE_PAGE * HUGE_PAGE;
-            // SAFETY: the range is ours. It is only advice, so a refusal changes nothing.
-            unsafe { libc::madvise(start.as_ptr().cast(), whole_pages, libc::MADV_HUGEPAGE) };
-        }
+        let memory = NonNull::slice_from_raw_parts(start.cast::<MaybeUninit<u8>>(), size);
+        // SAFETY: it has just been allocated.
+        prefer_huge_pages(unsafe { &mut *memory.as_ptr() });
         Some(Self {
             allocation: Arc::new(Allocation { start, layout }),
             used: 0,

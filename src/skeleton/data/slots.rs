@@ -20,7 +20,9 @@ unsafe impl<T: Send> Sync for Slots<T> {}
 impl<T> Slots<T> {
     #[inline]
     pub fn empty(len: usize) -> Self {
-        Self::within(Vec::with_capacity(len), len, false)
+        let mut buffer = Vec::with_capacity(len);
+        variflow_core::prefer_huge_pages(buffer.spare_capacity_mut());
+        Self::within(buffer, len, false)
     }
 
     pub fn filled(values: Vec<T>) -> Self {
