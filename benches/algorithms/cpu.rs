@@ -36,7 +36,7 @@ pub fn run() -> Outcome {
     let mut vectors = [(); 4].map(|()| vec![0.0; unknowns]);
     // Inside the pool, the loops start with no hand-over between threads.
     let theirs = || seconds(|| rayon::scope(|_| by_hand(csr, their_b, &mut vectors)));
-    let times = alternate(PAIRS, ours, theirs);
+    let times = alternate(2 * PAIRS, ours, theirs);
 
     let close = |(ours, theirs): (&f64, &f64)| (ours - theirs).abs() <= 1e-9 * theirs.abs();
     assert!(

@@ -31,7 +31,12 @@ pub fn sizes() {
     let sizes = (0..8).flat_map(|power| [1, 3].map(|digit| digit * 10_usize.pow(power)));
     for items in sizes.chain([all.len()]).map(|size| &all[..size]) {
         assert!(ours(items) == plain(items));
-        let pairs = if items.len() > 10_000_000 { 8 } else { PAIRS };
+        // A short sample is noisier.
+        let pairs = if items.len() > 10_000_000 {
+            PAIRS / 2
+        } else {
+            2 * PAIRS
+        };
         let with_loop = alternate(pairs, || in_a_loop(items, ours), || in_a_loop(items, plain));
         let with_rayon = alternate(
             pairs,

@@ -9,6 +9,9 @@ const HEAT: usize = 5;
 /// The challenger must be this much faster.
 const MARGIN: f32 = 1.03;
 
+/// What planning and learning add to every parallel call. A brief sequential one skips them.
+const PLANNING: f64 = 1e-6;
+
 /// The rest after a race, in lengths of that race, grows to this while the winner stays the same.
 const LONGEST_REST: f64 = 128.0;
 
@@ -54,7 +57,8 @@ impl Race {
 
     /// Notes a call over `items` that took `seconds` and ended at `now`.
     pub fn record(&mut self, seconds: f64, items: usize, now: f64) {
-        let time = (seconds / items as f64) as f32;
+        let planning = if self.wants_parallel() { PLANNING } else { 0.0 };
+        let time = ((seconds + planning) / items as f64) as f32;
         let Some(run) = self.run else {
             // A stalled call must not start race after race, so a change only shortens the rest.
             if !(0.5..2.0).contains(&(time / self.winning_time)) {
@@ -114,5 +118,11 @@ mod tests {
         let (mut race, mut now) = (Race::new(false), 0.0);
         assert!(parallel_share(&mut race, &mut now, 40e-6, 30e-6) > 0.98);
         assert!(parallel_share(&mut race, &mut now, 40e-6, 90e-6) < 0.02);
+    }
+
+    #[test]
+    fn a_gain_that_planning_would_eat_is_not_taken() {
+        let (mut race, mut now) = (Race::new(true), 0.0);
+        assert!(parallel_share(&mut race, &mut now, 4e-6, 3.5e-6) < 0.02);
     }
 }
