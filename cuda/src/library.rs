@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use libloading::Library;
+use parking_lot::Mutex;
 use variflow_core::{Error, ErrorKind, Result};
 
 /// How to find one library.
@@ -34,7 +35,7 @@ impl Search {
         match [&first, &plain, &second].iter().find_map(open) {
             Some(library) => {
                 precede_destructors();
-                Ok(Box::leak(Box::new(library)))
+                Ok(keep_loaded(library))
             }
             None => {
                 let message = format!("{title} is missing: {first} is not on the library path");
@@ -47,6 +48,14 @@ impl Search {
         let message = format!("{} lacks `{function}`", self.title);
         Error::new(ErrorKind::Unavailable, message)
     }
+}
+
+/// Keeps a library for good, where a leak checker can see that it is meant.
+pub(crate) fn keep_loaded(library: Library) -> &'static Library {
+    static LOADED: Mutex<Vec<&Library>> = Mutex::new(Vec::new());
+    let library = Box::leak(Box::new(library));
+    LOADED.lock().push(library);
+    library
 }
 
 /// Has the runtime stop, at exit, before the libraries' destructors run under its threads.

@@ -18,6 +18,8 @@ use crate::queue::{Code, Function};
 pub(super) struct Modules {
     context: &'static Context,
     modules: OnceMap<(usize, usize), usize>,
+    /// With lazy loading the driver may read an image as late as a kernel's first launch.
+    images: Mutex<Vec<Vec<u64>>>,
     functions: OnceMap<(usize, String), Option<&'static Function>>,
 }
 
@@ -26,6 +28,7 @@ impl Modules {
         Self {
             context,
             modules: OnceMap::new(),
+            images: Mutex::default(),
             functions: OnceMap::new(),
         }
     }
@@ -102,8 +105,7 @@ impl Modules {
         // SAFETY: it is NVRTC's output, or an image that the caller of `prebuilt` vouches for.
         let module = unsafe { result::module::load_data(words.as_ptr().cast()) };
         let module = module.map_err(|error| self.refusal(error))?;
-        // With lazy loading the driver may read the image as late as a kernel's first launch.
-        words.leak();
+        self.images.lock().push(words);
         Ok(module as usize)
     }
 

@@ -77,7 +77,7 @@ pub(super) fn driver() -> Result<Driver, String> {
         .find_map(|name| unsafe { Library::new(*name) }.ok());
     let library = library.ok_or("no CUDA driver is installed")?;
     // An initialised driver has threads of its own, so it must never be unloaded.
-    let library: &Library = Box::leak(Box::new(library));
+    let library = crate::library::keep_loaded(library);
     let lacks = |name: &str| format!("the CUDA driver lacks `{name}`");
 
     type Init = unsafe extern "C" fn(c_uint) -> c_uint;

@@ -114,9 +114,8 @@ impl Module {
         // SAFETY: the object was compiled with `emulator.h`, which defines this function and ends
         // its table with an empty entry.
         unsafe {
-            let library = Box::leak(Box::new(
-                Library::new(file).expect("a compiled module loads"),
-            ));
+            let library =
+                std::mem::ManuallyDrop::new(Library::new(file).expect("a compiled module loads"));
             let exports = library.get::<GetExports>("emulator_exports");
             let exports = *exports.expect("a module has its exports");
             let text = |text| CStr::from_ptr(text).to_string_lossy();
