@@ -1,5 +1,7 @@
 //! The task graph of a tiled Cholesky factorisation: its steps, their order and their priorities.
 
+use std::ops::Range;
+
 /// One call. Rows and columns count tiles, and `source` is a finished column left of `col`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
@@ -23,8 +25,9 @@ const TRSM: usize = 3;
 const SYRK: usize = 3;
 const GEMM: usize = 6;
 
-/// The columns that are finished together, and so share each reading of the rows to their left.
-const PANEL: usize = 2;
+/// The columns that are finished together. As many tiles of a row, to their left, stay in a core's
+/// cache while they update that row of them all.
+const PANEL: usize = 8;
 
 impl Step {
     fn cost(self) -> usize {
@@ -37,9 +40,9 @@ impl Step {
     }
 }
 
-/// The steps that finish one tile.
-fn steps_of(row: usize, col: usize) -> impl Iterator<Item = Step> {
-    (0..=col).map(move |source| match (row == col, source == col) {
+/// A tile's steps for some sources. The one for its own column finishes it.
+fn steps_of(row: usize, col: usize, sources: Range<usize>) -> impl Iterator<Item = Step> + Clone {
+    sources.map(move |source| match (row == col, source == col) {
         (true, false) => Step::Syrk { col, source },
         (true, true) => Step::Potrf { col },
         (false, false) => Step::Gemm { row, col, source },
@@ -60,28 +63,33 @@ impl Steps {
 
     /// Each step with its priority, in the order of submission.
     ///
-    /// The order is left-looking: a tile gets all of its updates in a row, so it is brought into a
-    /// cache or onto a GPU once, and written back once.
+    /// The order is left-looking: a panel's row gets all of its updates together, so it is brought into
+    /// a cache or onto a GPU once, and written back once.
     ///
     /// A priority is how long before the end the step must start. That is the longest path behind
     /// it, or a worker's share of the work left in this order if that is more. So the order holds
     /// while there is work for everyone, and the critical path leads when there is not.
     pub(super) fn in_order(self, workers: usize) -> impl Iterator<Item = (Step, i32)> {
         let mut work_left = self.tiles.saturating_pow(3);
-        self.tiles_in_order().flat_map(move |(row, col)| {
+        self.runs().flat_map(move |run| {
             let share = work_left / workers.max(1);
-            work_left -= steps_of(row, col).map(Step::cost).sum::<usize>();
-            steps_of(row, col).map(move |step| {
+            work_left -= run.clone().map(Step::cost).sum::<usize>();
+            run.map(move |step| {
                 let urgency = share.max(self.longest_path(step));
                 (step, urgency.try_into().unwrap_or(i32::MAX))
             })
         })
     }
 
-    fn tiles_in_order(self) -> impl Iterator<Item = (usize, usize)> {
+    /// Runs of steps on one tile. They have one priority, so a worker keeps to its run.
+    fn runs(self) -> impl Iterator<Item = impl Iterator<Item = Step> + Clone> {
         (0..self.tiles).step_by(PANEL).flat_map(move |left| {
-            let cols = move |row: usize| left..(left + PANEL).min(row + 1);
-            (left..self.tiles).flat_map(move |row| cols(row).map(move |col| (row, col)))
+            (left..self.tiles).flat_map(move |row| {
+                (0..left + PANEL).step_by(PANEL).flat_map(move |first| {
+                    let cols = left.max(first)..(left + PANEL).min(row + 1);
+                    cols.map(move |col| steps_of(row, col, first..(first + PANEL).min(col + 1)))
+                })
+            })
         })
     }
 
@@ -140,7 +148,7 @@ mod tests {
             .map(|(_, priority)| priority)
             .collect();
         assert!(priorities.is_sorted_by(|earlier, later| earlier >= later));
-        // All the work, and then the last tile's.
-        assert_eq!((priorities[0], priorities[164]), (729, 25));
+        // All the work, and then the last step's.
+        assert_eq!((priorities[0], priorities[164]), (729, 1));
     }
 }
