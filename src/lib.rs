@@ -6,6 +6,7 @@ extern crate self as variflow;
 pub mod algorithm;
 pub mod linalg;
 pub mod matrix_market;
+mod simd;
 pub mod skeleton;
 
 #[cfg(doctest)]

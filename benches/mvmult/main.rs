@@ -8,6 +8,9 @@
 mod bandwidth;
 mod csr;
 mod dense;
+#[allow(dead_code)]
+#[path = "../../src/simd/mod.rs"]
+mod simd;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use pulp::Arch;
 use rayon::prelude::*;
+
+use crate::simd::Arch;
 
 /// The elements that one thread takes at a time.
 pub(crate) const PIECE: usize = 16 << 10;
@@ -35,7 +36,7 @@ pub(crate) fn fold_pairs<T: Copy + Sync, V: Copy + Send + Sync>(
 ) -> V {
     let leaf = |range: Range<usize>| {
         let (x, y) = (&x[range.clone()], &y[range]);
-        Arch::new().dispatch(
+        Arch::widest().dispatch(
             #[inline(always)]
             || fold_lanes(x, y, identity, term, combine),
         )
@@ -108,7 +109,7 @@ pub(crate) fn update_with<T: Copy + Send + Sync>(
     rule: impl Fn(T, T) -> T + Copy + Sync,
 ) {
     let piece = |(x, y): (&[T], &mut [T])| {
-        Arch::new().dispatch(
+        Arch::widest().dispatch(
             #[inline(always)]
             move || {
                 for (&x, y) in x.iter().zip(y) {
@@ -133,7 +134,7 @@ pub(crate) fn update<T: Copy + Send>(
     rule: impl Fn(T) -> T + Copy + Sync,
 ) {
     let piece = |x: &mut [T]| {
-        Arch::new().dispatch(
+        Arch::widest().dispatch(
             #[inline(always)]
             move || {
                 for x in x {

@@ -3,6 +3,7 @@
 mod blas;
 #[cfg(feature = "fft")]
 mod fourier;
+mod lanes;
 mod level1;
 mod level2;
 mod level3;

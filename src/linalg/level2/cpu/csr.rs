@@ -5,7 +5,6 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::prefetch;
 use crate::Csr;
 use crate::linalg::Real;
 use crate::linalg::real::Precision;
@@ -116,8 +115,9 @@ impl<'a, T: Real> Rows<'a, T> {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
 use super::window::multiply as best_kernel;
+#[cfg(target_arch = "x86_64")]
+use crate::simd::prefetch;
 
 #[cfg(not(target_arch = "x86_64"))]
 fn best_kernel<T: Real>(rows: Rows<'_, T>, y: &mut [T]) {

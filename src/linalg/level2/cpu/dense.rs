@@ -1,13 +1,12 @@
 //! The dense kernel: adds up the columns, eight at a time, into a band of `y` that stays in cache.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use pulp::{Arch, Simd, WithSimd};
 
-use super::lanes::{Lanes, Register};
-use super::prefetch;
 use crate::Dense;
 use crate::linalg::Real;
+use crate::linalg::lanes::{Lanes, Register};
 use crate::linalg::real::Precision;
+use crate::simd::{Arch, Simd, WithSimd, prefetch};
 
 /// How much of `y` one pass over the columns updates.
 pub(super) const BAND_BYTES: usize = 32 << 10;
@@ -68,11 +67,11 @@ impl<'a, T: Real> Block<'a, T> {
 
 // Not generic, so that the kernels are compiled once, with this crate's optimisation level.
 fn multiply_f32(block: Block<'_, f32>, y: &mut [f32]) {
-    Arch::new().dispatch(Kernel { block, y });
+    Arch::widest().dispatch(Kernel { block, y });
 }
 
 fn multiply_f64(block: Block<'_, f64>, y: &mut [f64]) {
-    Arch::new().dispatch(Kernel { block, y });
+    Arch::widest().dispatch(Kernel { block, y });
 }
 
 struct Kernel<'a, T> {
@@ -113,7 +112,7 @@ struct Band<'a, T: Lanes, S: Simd> {
     rows: usize,
     body: &'a mut [Register<T, S>],
     /// The rows that do not fill a register. Their sums stay in `tail_sums` to the end, because a
-    /// masked load cannot take its data from a masked store that is still in flight.
+    /// masked load cannot take its data from a store that is still in flight.
     tail: &'a mut [T],
     tail_sums: Register<T, S>,
 }
@@ -124,7 +123,7 @@ impl<'a, T: Lanes, S: Simd> Band<'a, T, S> {
     fn new(simd: S, y: &'a mut [T]) -> Self {
         let rows = y.len();
         let (body, tail) = T::registers_mut::<S>(y);
-        let tail_sums = T::splat(simd, T::ZERO);
+        let tail_sums = T::ZERO.splat(simd);
         Self {
             simd,
             rows,
@@ -137,12 +136,12 @@ impl<'a, T: Lanes, S: Simd> Band<'a, T, S> {
     #[inline(always)]
     fn add_columns<const N: usize>(&mut self, values: &[T], stride: usize, x: &[T; N]) {
         let simd = self.simd;
-        let zero = T::splat(simd, T::ZERO);
+        let zero = T::ZERO.splat(simd);
         let mut factors = [zero; N];
         let mut bodies: [&[Register<T, S>]; N] = [&[]; N];
         let mut tails: [&[T]; N] = [&[]; N];
         for k in 0..N {
-            factors[k] = T::splat(simd, x[k]);
+            factors[k] = x[k].splat(simd);
             let (body, tail) = T::registers::<S>(&values[k * stride..][..self.rows]);
             (bodies[k], tails[k]) = (&body[..self.body.len()], tail);
         }
@@ -155,38 +154,30 @@ impl<'a, T: Lanes, S: Simd> Band<'a, T, S> {
             let mut part = zero;
             for k in 0..N {
                 prefetch(&bodies[k][row], ahead);
-                part = T::mul_add_lanes(simd, bodies[k][row], factors[k], part);
+                part = T::times_plus(simd, bodies[k][row], factors[k], part);
             }
-            *sums = T::add_lanes(simd, *sums, part);
+            *sums = T::plus(simd, *sums, part);
         }
         if !self.tail.is_empty() {
             let mut part = zero;
             for k in 0..N {
-                part = T::mul_add_lanes(simd, T::load_partial(simd, tails[k]), factors[k], part);
+                part = T::times_plus(simd, T::load_partial(simd, tails[k]), factors[k], part);
             }
-            self.tail_sums = T::add_lanes(simd, self.tail_sums, part);
+            self.tail_sums = T::plus(simd, self.tail_sums, part);
         }
     }
 
     #[inline(always)]
     fn finish(self) {
-        if !self.tail.is_empty() {
-            T::store_partial(self.simd, self.tail, self.tail_sums);
-        }
+        let sums = [self.tail_sums];
+        let len = self.tail.len();
+        self.tail.copy_from_slice(&cast_slice(&sums)[..len]);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// The public API reaches only the best instruction set of the machine.
-    fn instruction_sets() -> Vec<Arch> {
-        let mut sets = vec![Arch::Scalar, Arch::new()];
-        #[cfg(target_arch = "x86_64")]
-        sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
-        sets
-    }
 
     fn check<T: Lanes>(arch: Arch, rows: usize, cols: usize) {
         let stride = rows + 3;
@@ -202,9 +193,10 @@ mod tests {
         assert_eq!(y, expected, "{rows} x {cols} with {arch:?}");
     }
 
+    /// The public API reaches only the widest.
     #[test]
     fn every_instruction_set_gives_the_product() {
-        for arch in instruction_sets() {
+        for arch in Arch::all() {
             for rows in [0, 1, 3, 8, 16, 37, 8201] {
                 for cols in [0, 1, 8, 19] {
                     check::<f32>(arch, rows, cols);

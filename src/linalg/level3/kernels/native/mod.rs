@@ -1,6 +1,5 @@
 //! Our own kernels, with the widest vector instructions that the CPU has.
 
-mod lanes;
 mod multiply;
 mod pack;
 mod registers;
@@ -8,15 +7,14 @@ mod solve;
 #[cfg(test)]
 mod tests;
 
-use pulp::{Arch, Simd, WithSimd};
-
-use self::lanes::Lanes;
 use self::multiply::Product;
 use self::solve::Substitution;
 use super::{Block, BlockMut, Breakdown, Kernels, Triangular, for_type, recursive};
 use crate::Result;
+use crate::linalg::lanes::Lanes;
 use crate::linalg::real::Precision;
 use crate::linalg::{Real, Triangle};
+use crate::simd::{Arch, Simd, WithSimd};
 
 /// The largest order that is factorised without vector kernels.
 const UNBLOCKED_ORDER: usize = 16;
@@ -27,9 +25,9 @@ struct Native(fn() -> Arch);
 pub(in crate::linalg::level3) fn native<T: Real>() -> &'static dyn Kernels<T> {
     // Not through statics, which every program would compile, whether or not it multiplies.
     if const { matches!(T::PRECISION, Precision::Single) } {
-        for_type::<f32, T>(&Native(Arch::new))
+        for_type::<f32, T>(&Native(Arch::widest))
     } else {
-        for_type::<f64, T>(&Native(Arch::new))
+        for_type::<f64, T>(&Native(Arch::widest))
     }
 }
 

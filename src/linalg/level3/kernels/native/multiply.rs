@@ -6,13 +6,12 @@
 
 use std::ops::Range;
 
-use pulp::Simd;
-
-use super::lanes::{Lanes, lanes};
 use super::pack::{pack, with_scratch};
-use super::registers::{BlockKernel, Factors, WIDTH, height, prefetch, width_for};
+use super::registers::{BlockKernel, Factors, WIDTH, height, width_for};
+use crate::linalg::lanes::{Lanes, lanes};
 use crate::linalg::level3::kernels::{Block, BlockMut};
 use crate::linalg::{Real, Triangle};
+use crate::simd::{Simd, prefetch};
 
 /// The columns of A, and rows of B, in one pass over C.
 const DEPTH: usize = 256;
@@ -220,7 +219,7 @@ impl<T: Lanes, S: Simd> BlockKernel<S> for Update<'_, T> {
                 .wrapping_add(vector)
         };
         for col in 0..W {
-            (0..V).for_each(|vector| prefetch(place(col, vector)));
+            (0..V).for_each(|vector| prefetch(place(col, vector), 0));
         }
         // SAFETY: the caller vouches for the factors.
         let sums = unsafe { self.factors.product::<S, V, W>(simd) };

@@ -1,9 +1,9 @@
 //! The innermost loop: a block of the result that stays in vector registers.
 
 use bytemuck::Zeroable;
-use pulp::Simd;
 
-use super::lanes::{Lanes, lanes};
+use crate::linalg::lanes::{Lanes, lanes};
+use crate::simd::Simd;
 
 /// The columns of a full register block.
 pub(super) const WIDTH: usize = 6;
@@ -103,17 +103,4 @@ impl<T: Lanes> Factors<T> {
         }
         sums
     }
-}
-
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub(super) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has the instruction, and it never faults.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

@@ -4,13 +4,12 @@
 //! register block of the panel takes out the columns before it as one product, and then solves
 //! its own small triangle in registers.
 
-use pulp::Simd;
-
-use super::lanes::{Lanes, lanes};
 use super::pack::{pack, with_scratch};
 use super::registers::{BlockKernel, Factors, height, width_for};
+use crate::linalg::lanes::{Lanes, lanes};
 use crate::linalg::level3::kernels::{BlockMut, Triangular};
 use crate::linalg::{Diagonal, Real, Triangle};
+use crate::simd::Simd;
 
 /// Up to this order a panel stays in the first cache.
 pub(super) const LARGEST_ORDER: usize = 128;

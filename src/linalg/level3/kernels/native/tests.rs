@@ -1,23 +1,18 @@
 //! The public tests reach only the widest instruction set, so these compare the narrower ones,
 //! and sizes beyond one cache block, with plain loops.
 
-use pulp::Arch;
-
 use super::{Lanes, Native};
 use crate::linalg::level3::kernels::{Block, BlockMut, Kernels, Triangular};
 use crate::linalg::{Diagonal, Op, Triangle};
+use crate::simd::Arch;
 
-fn instruction_sets() -> Vec<Native> {
-    #[cfg(target_arch = "x86_64")]
-    let avx2 = Some(Native(|| {
-        pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3)
-    }));
-    #[cfg(not(target_arch = "x86_64"))]
-    let avx2 = None;
-    [Native(Arch::new), Native(|| Arch::Scalar)]
-        .into_iter()
-        .chain(avx2)
-        .collect()
+fn instruction_sets() -> [Native; 3] {
+    let second_widest = || Arch::all().take(2).last().unwrap();
+    [
+        Native(Arch::widest),
+        Native(second_widest),
+        Native(|| Arch::Portable),
+    ]
 }
 
 /// Small integers keep every sum exact.

@@ -1,0 +1,110 @@
+//! The few vector operations that the host kernels use, and the choice of an instruction set.
+//!
+//! A general SIMD crate would be a ninth of a user's first build.
+
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use bytemuck::Pod;
+
+use self::portable::Portable;
+
+/// An instruction set's vectors of `T`.
+pub(crate) trait Vectors<T>: Copy {
+    /// An array of `T`.
+    type Vector: Pod;
+
+    fn splat(self, value: T) -> Self::Vector;
+    fn plus(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn times(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// a b + c, fused where that is faster.
+    fn times_plus(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+    /// Fills the lanes past the slice's end with zeros.
+    fn load_partial(self, slice: &[T]) -> Self::Vector;
+}
+
+/// Proof that the CPU has an instruction set.
+pub(crate) trait Simd: Vectors<f32> + Vectors<f64> {
+    const REGISTER_COUNT: usize;
+
+    /// Runs `code` with these instructions. Only what is inlined into it gets them.
+    fn vectorize<R>(self, code: impl FnOnce() -> R) -> R;
+}
+
+/// Code that is compiled for each instruction set.
+pub(crate) trait WithSimd {
+    type Output;
+
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output;
+}
+
+impl<R, F: FnOnce() -> R> WithSimd for F {
+    type Output = R;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> R {
+        self()
+    }
+}
+
+/// One of this CPU's instruction sets.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Arch {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(x86::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(x86::Avx512),
+}
+
+impl Arch {
+    /// From the widest.
+    #[inline]
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        #[cfg(target_arch = "x86_64")]
+        let wide = [
+            x86::Avx512::detect().map(Self::Avx512),
+            x86::Avx2::detect().map(Self::Avx2),
+        ];
+        #[cfg(not(target_arch = "x86_64"))]
+        let wide = [None];
+        wide.into_iter().flatten().chain([Self::Portable])
+    }
+
+    #[inline]
+    pub(crate) fn widest() -> Self {
+        Self::all().next().unwrap_or(Self::Portable)
+    }
+
+    #[inline(always)]
+    pub(crate) fn dispatch<W: WithSimd>(self, work: W) -> W::Output {
+        #[inline(always)]
+        fn run<S: Simd, W: WithSimd>(simd: S, work: W) -> W::Output {
+            simd.vectorize(
+                #[inline(always)]
+                move || work.with_simd(simd),
+            )
+        }
+        match self {
+            Self::Portable => run(Portable, work),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => run(simd, work),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => run(simd, work),
+        }
+    }
+}
+
+/// Starts loading the cache line `bytes` past `address`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T, bytes: usize) {
+    let line = address.cast::<i8>().wrapping_add(bytes);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = line;
+}
