@@ -258,10 +258,11 @@ fn tasks_run_at_once_on_the_current_context() {
 
 #[test]
 fn the_caller_takes_a_share_of_the_default_context_and_gets_any_panic() {
-    Isolated::new().env("VARIFLOW_CORES", "3").run(|| {
+    Isolated::new().run(|| {
+        let width = Context::current().unwrap().workers();
         let caller = std::thread::current().id();
         let run = |panics: &(dyn Fn(bool) -> bool + Sync)| {
-            let all = std::sync::Barrier::new(3);
+            let all = std::sync::Barrier::new(width);
             let meet = |_| {
                 all.wait();
                 let is_caller = std::thread::current().id() == caller;
@@ -269,11 +270,29 @@ fn the_caller_takes_a_share_of_the_default_context_and_gets_any_panic() {
                 usize::from(is_caller)
             };
             catch_unwind(AssertUnwindSafe(|| {
-                over(0..3).map(meet).plan(Plan::Parallel).run()
+                over(0..width).map(meet).plan(Plan::Parallel).run()
             }))
         };
         assert!(run(&|is_caller| is_caller).is_err());
-        assert!(run(&|is_caller| !is_caller).is_err());
+        assert_eq!(run(&|is_caller| !is_caller).is_err(), width > 1);
         assert_eq!(run(&|_| false).unwrap().iter().sum::<usize>(), 1);
+    });
+}
+
+#[test]
+fn a_caller_finishes_alone_while_every_other_thread_is_blocked() {
+    Isolated::new().run(|| {
+        let context = Context::current().unwrap();
+        let everyone = std::sync::Barrier::new(context.workers() + 1);
+        let block = |_: rayon::BroadcastContext| (0..2).for_each(|_| _ = everyone.wait());
+        std::thread::scope(|scope| {
+            scope.spawn(|| context.install(|| rayon::broadcast(block)));
+            everyone.wait();
+            assert_eq!(
+                over(0..3).map(|x| x * 2).plan(Plan::Parallel).run(),
+                [0, 2, 4]
+            );
+            everyone.wait();
+        });
     });
 }

@@ -38,7 +38,7 @@ mod wait;
 
 pub use ambient::{Ambient, Device, Load};
 pub use buffer::Buffer;
-pub use context::{Context, ContextBuilder, Resize, current_width, install, join_in};
+pub use context::{Context, ContextBuilder, Resize, current_width, install, with_helpers};
 pub(crate) use cpu::LONGEST_STREAK;
 pub use exit::renew_exit_handler;
 pub use explain::{Candidate, Explanation, Prediction, explain, explain_plain};

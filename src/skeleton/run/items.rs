@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use variflow_core::runtime::{current_width, join_in};
+use variflow_core::runtime::{current_width, with_helpers};
 
 use super::clock::Laps;
 use super::machine::note_start_up;
@@ -173,8 +173,8 @@ impl<'a> Team<'a> {
             let tallies = homes.map(|home| self.work(home));
             tallies.reduce(Tally::default, Tally::merge)
         };
-        let (own, others) = join_in(|| self.work(0), others);
-        own.merge(others)
+        let (own, others) = with_helpers(|| self.work(0), others);
+        own.merge(others.unwrap_or_default())
     }
 
     fn work(&self, home: usize) -> Tally {

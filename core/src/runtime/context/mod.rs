@@ -18,7 +18,7 @@ use once_cell::sync::OnceCell;
 
 pub(super) use affinity::unpin;
 pub use builder::{ContextBuilder, Resize};
-pub use join::join_in;
+pub use join::with_helpers;
 pub(super) use lease::Lease;
 pub(super) use machine::{all, review_sharing};
 pub(super) use shared::Shared;
