@@ -209,7 +209,7 @@ impl<T: Pod> Matrix<T> {
         Ok(unsafe { views::csr(self.cols, offsets, columns, self.read()?) })
     }
 
-    /// Waits, and gives up the stored values without copying them on the host.
+    /// Waits, and gives up the stored values. Only a tile's are copied on the host.
     pub fn into_vec(self) -> Result<Vec<T>> {
         self.values.into_vec()
     }

@@ -167,7 +167,7 @@ fn medians(tasks: &[trace::Call]) -> HashMap<&str, Medians> {
 
 /// The seconds at the measured size nearest to `work`, in proportion.
 fn nearest(sizes: &[(u64, f64)], work: u64) -> f64 {
-    let (below, above) = sizes.split_at(sizes.partition_point(|size| size.0 < work));
+    let (below, above) = sizes.split_at(sizes.partition_point(|size| size.0 <= work));
     let around = below.last().into_iter().chain(above.first());
     let scaled = around.map(|&(size, seconds)| (work.max(1) as f64 / size.max(1) as f64, seconds));
     let closest = scaled.min_by(|a, b| a.0.ln().abs().total_cmp(&b.0.ln().abs()));

@@ -10,7 +10,7 @@ use super::lend::{Glue, pass, receive, slot};
 use super::{condition, declaration, inferred, judged, optional, result_of};
 use crate::check::Checked;
 use crate::parse::{Access, Parameter};
-use crate::tokens::{bare, find, has_lifetime, local, named};
+use crate::tokens::{bare, find, has_lifetime, local, named, text};
 
 pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream {
     let (mut slots, mut inputs, mut given) = (Vec::new(), Vec::new(), Vec::new());
@@ -89,7 +89,8 @@ fn if_container(parts: &Parts, operand: &Type, slot: TokenStream) -> TokenStream
         GenericParam::Const(it) => find(operand, &it.ident.to_string()).is_some(),
         GenericParam::Lifetime(it) => has_lifetime(operand, &it.lifetime.ident.to_string()),
     });
-    if is_usual || is_generic {
+    // A macro may expand to anything.
+    if is_usual || is_generic || text(operand).contains('!') {
         return slot;
     }
     quote!(::variflow::__private::Provided<#slot, { <#operand as ::variflow::__private::Container>::IS_ONE }>)

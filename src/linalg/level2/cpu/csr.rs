@@ -8,6 +8,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use crate::Csr;
 use crate::linalg::Real;
 use crate::linalg::real::Precision;
+use crate::simd::prefetch;
 
 /// How many entries ahead the columns and values are prefetched.
 const AHEAD: usize = 512;
@@ -115,9 +116,8 @@ impl<'a, T: Real> Rows<'a, T> {
     }
 }
 
-use super::window::multiply as best_kernel;
 #[cfg(target_arch = "x86_64")]
-use crate::simd::prefetch;
+use super::window::multiply as best_kernel;
 
 #[cfg(not(target_arch = "x86_64"))]
 fn best_kernel<T: Real>(rows: Rows<'_, T>, y: &mut [T]) {

@@ -131,5 +131,5 @@ fn every_instruction_set_agrees_with_plain_loops() {
 
 #[test]
 fn a_triangle_may_span_two_slabs() {
-    symmetric_products::<f64>(&Native(Arch::new), 1552, 1);
+    symmetric_products::<f64>(&Native(Arch::widest), 1552, 1);
 }
