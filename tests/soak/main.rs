@@ -1,7 +1,7 @@
 //! A long mixed run: random programs with failures and panics from several threads, contexts that
 //! are resized, dropped and made again, and emulated GPUs that are short of memory.
 //!
-//! `cargo test --release --test soak` takes ten minutes, or `SOAK_SECONDS`.
+//! `scripts/soak` runs it for ten minutes, or under valgrind.
 
 #[path = "../programs/components.rs"]
 mod components;
