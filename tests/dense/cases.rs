@@ -114,13 +114,14 @@ pub fn every_solve() -> impl Iterator<Item = ((Side, Triangle), (Op, Diagonal))>
 
 pub fn factorisations<T: Real>(variant: &str, order: usize) {
     let a = Plain::positive_definite(&mut Rng::with_seed(4), order);
-    for triangle in TRIANGLES {
-        let mut factor = a.only(triangle, UNUSED).matrix::<T>();
+    // NaN shows a read of the other triangle, and a number shows a change to it.
+    for (triangle, filler) in pairs(TRIANGLES, [UNUSED, 7.0]) {
+        let mut factor = a.only(triangle, filler).matrix::<T>();
         potrf::call(triangle, &mut factor, 0)
             .variant(variant)
             .submit();
-        let case = format!("potrf {variant} {order} {triangle:?}");
-        Plain::read(&factor).assert_factor_of::<T>(&a, triangle, &case);
+        let case = format!("potrf {variant} {order} {triangle:?} {filler}");
+        Plain::read(&factor).assert_factor_of::<T>(&a, triangle, filler, &case);
     }
 }
 

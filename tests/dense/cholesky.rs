@@ -21,7 +21,12 @@ pub fn check<T: Real>(
         .unwrap();
     submit(&mut tiles).unwrap().wait().unwrap();
     let factor = Plain::read(&tiles.into_matrix().unwrap());
-    factor.assert_factor_of::<T>(&a, Triangle::Lower, &format!("order {order}, tile {tile}"));
+    factor.assert_factor_of::<T>(
+        &a,
+        Triangle::Lower,
+        UNUSED,
+        &format!("order {order}, tile {tile}"),
+    );
 }
 
 /// Tiles of 8 of a matrix of order 30 whose first bad pivot is `pivot`.

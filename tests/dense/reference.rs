@@ -112,10 +112,10 @@ impl Plain {
         }
     }
 
-    /// `self` holds a factor of `a` in `triangle`, and [`UNUSED`] outside it.
+    /// `self` holds a factor of `a` in `triangle`, and `filler` outside it.
     #[track_caller]
-    pub fn assert_factor_of<T: Real>(&self, a: &Self, triangle: Triangle, case: &str) {
-        self.assert_near::<T>(&self.only(triangle, UNUSED), case);
+    pub fn assert_factor_of<T: Real>(&self, a: &Self, triangle: Triangle, filler: f64, case: &str) {
+        self.assert_near::<T>(&self.only(triangle, filler), case);
         let l = self.only(triangle, 0.0).with(match triangle {
             Triangle::Lower => Op::Plain,
             Triangle::Upper => Op::Transposed,

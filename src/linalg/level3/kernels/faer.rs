@@ -6,12 +6,17 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve as solve;
 use faer::traits::RealField;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use super::{Block, BlockMut, Breakdown, Kernels, Triangular, for_type, scale, scale_lower};
+use super::{
+    Block, BlockMut, Breakdown, Kernels, Triangular, for_type, recursive, scale, scale_lower,
+};
 use crate::Result;
 use crate::linalg::real::Precision;
 use crate::linalg::{Diagonal, Real, Triangle};
+
+/// A larger matrix is halved before it is factorised.
+const LARGEST_COPY: usize = 64;
 
 struct Faer;
 
@@ -88,18 +93,23 @@ impl<T: Real + RealField> Kernels<T> for Faer {
     }
 
     fn potrf(&self, a: BlockMut<T>) -> Result<(), Breakdown> {
-        let scratch = llt::cholesky_in_place_scratch::<T>(a.rows(), Par::Seq, Default::default());
-        let mut scratch = MemBuffer::new(scratch);
-        let stack = MemStack::new(&mut scratch);
-        match llt::cholesky_in_place(
-            mat_mut(a),
+        let order = a.rows();
+        if order > LARGEST_COPY {
+            return recursive::potrf(self, a);
+        }
+        // faer's factorisation writes above the diagonal too, so it gets a copy.
+        let (mut a, mut factor) = (mat_mut(a), Mat::zeros(order, order));
+        factor.copy_from_triangular_lower(&a);
+        let scratch = llt::cholesky_in_place_scratch::<T>(order, Par::Seq, Default::default());
+        llt::cholesky_in_place(
+            factor.as_mut(),
             Default::default(),
             Par::Seq,
-            stack,
+            MemStack::new(&mut MemBuffer::new(scratch)),
             Default::default(),
-        ) {
-            Ok(_) => Ok(()),
-            Err(LltError::NonPositivePivot { index }) => Err(Breakdown::Pivot(index)),
-        }
+        )
+        .map_err(|LltError::NonPositivePivot { index }| Breakdown::Pivot(index))?;
+        a.copy_from_triangular_lower(&factor);
+        Ok(())
     }
 }
