@@ -135,6 +135,8 @@ fn the_trace_has_a_track_for_each_worker_and_stream() {
         (events(&text, "copy").len(), events(&text, "eviction").len()),
         (4, 1)
     );
+    let mut copiers = events(&text, "copy").into_iter().map(|copy| track(&copy));
+    assert!(copiers.any(|track| track == r#""GPU 0 stager""#));
     let sizes = events(&text, "context");
     assert!(
         sizes

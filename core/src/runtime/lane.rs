@@ -2,6 +2,7 @@
 //!
 //! Everything that blocks on a GPU happens on one of these, so no worker does.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -14,7 +15,7 @@ type Chore = Box<dyn FnOnce() + Send>;
 const STACK_BYTES: usize = 8 << 20;
 
 pub(super) struct Lane {
-    name: &'static str,
+    name: Cow<'static, str>,
     most_threads: usize,
     state: Mutex<State>,
     filled: Condvar,
@@ -38,10 +39,10 @@ pub(super) fn errand(chore: impl FnOnce() + Send + 'static) {
     ERRANDS.push(0, 0, Box::new(chore));
 }
 
-pub(super) static ERRANDS: Lane = Lane::new("variflow errand", 16);
+pub(super) static ERRANDS: Lane = Lane::new(Cow::Borrowed("variflow errand"), 16);
 
 impl Lane {
-    pub(super) const fn new(name: &'static str, most_threads: usize) -> Self {
+    pub(super) const fn new(name: Cow<'static, str>, most_threads: usize) -> Self {
         Self {
             name,
             most_threads,
@@ -70,7 +71,7 @@ impl Lane {
         }
         state.threads += 1;
         drop(state);
-        let thread = std::thread::Builder::new().name(self.name.into());
+        let thread = std::thread::Builder::new().name(self.name.to_string());
         if thread
             .stack_size(STACK_BYTES)
             .spawn(|| self.serve())

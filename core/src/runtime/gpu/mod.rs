@@ -144,6 +144,7 @@ impl Gpu {
         let metered = Metered::new(index, Arc::clone(&device), links);
         let pool = Pool::new(index, Arc::new(metered), memory_limit);
         pool.report_evictions(super::observe::eviction);
+        let lane = |job, threads| Lane::new(format!("GPU {index} {job}").into(), threads);
         Self {
             index,
             device,
@@ -153,9 +154,9 @@ impl Gpu {
             streams: Streams::default(),
             debuts: Debuts::default(),
             watches: Default::default(),
-            stager: Lane::new("variflow stage", 1),
-            launcher: Lane::new("variflow launch", STREAMS),
-            finisher: Lane::new("variflow finish", STREAMS),
+            stager: lane("stager", 1),
+            launcher: lane("launcher", STREAMS),
+            finisher: lane("finisher", STREAMS),
             reserver: Mutex::new(()),
             is_reserved: AtomicBool::new(false),
             placed: AtomicUsize::new(0),

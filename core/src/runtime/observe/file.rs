@@ -1,7 +1,7 @@
 //! Writes the trace file as the run goes, whole events at a time, so that a killed run's opens.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -20,15 +20,12 @@ use crate::{Error, ErrorKind, Result};
 const BUFFER_BYTES: usize = 64 << 10;
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
 
-/// Threads are numbered from one, and streams from here.
-const FIRST_STREAM_TRACK: u32 = 1 << 30;
-const TRACKS_FOR_EACH_GPU: usize = 64;
-
 struct Sink {
     path: PathBuf,
     file: File,
     buffer: Vec<u8>,
-    named_streams: HashSet<u32>,
+    /// By GPU and stream.
+    stream_tracks: HashMap<(usize, usize), u32>,
 }
 
 static SINK: Mutex<Option<Sink>> = Mutex::new(None);
@@ -63,7 +60,7 @@ pub(in crate::runtime) fn open(path: &Path) -> Result<()> {
         path: path.into(),
         file,
         buffer: Vec::new(),
-        named_streams: HashSet::new(),
+        stream_tracks: HashMap::new(),
     });
     EPOCH.get_or_init(Instant::now);
     RECORDERS.fetch_add(1, Relaxed);
@@ -205,29 +202,44 @@ fn write<'a>(stream: Option<(usize, usize)>, event: impl FnOnce() -> Line<'a>) {
         return;
     }
     let mut text = Vec::with_capacity(256);
-    let tid = match stream {
-        Some((gpu, stream)) => FIRST_STREAM_TRACK + (gpu * TRACKS_FOR_EACH_GPU + stream) as u32,
-        None => thread_track(&mut text),
+    let Some(tid) = stream.map_or_else(|| Some(thread_track(&mut text)), stream_track) else {
+        return;
     };
     append(&mut text, &Line { tid, ..event() });
     let mut sink = SINK.lock();
     let Some(open) = &mut *sink else { return };
-    if let Some((gpu, stream)) = stream
-        && open.named_streams.insert(tid)
-    {
-        name_track(&mut open.buffer, tid, format!("GPU {gpu} stream {stream}"));
-    }
     open.buffer.append(&mut text);
     if open.buffer.len() >= BUFFER_BYTES {
         flush(&mut sink);
     }
 }
 
-fn thread_track(text: &mut Vec<u8>) -> u32 {
+/// Viewers show this number beside the track's name, so it is kept small.
+fn new_track() -> u32 {
     static LAST: AtomicU32 = AtomicU32::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
+}
+
+/// `None` if the file is closed.
+fn stream_track((gpu, stream): (usize, usize)) -> Option<u32> {
+    let mut sink = SINK.lock();
+    let open = sink.as_mut()?;
+    let track = open.stream_tracks.entry((gpu, stream)).or_insert_with(|| {
+        let track = new_track();
+        name_track(
+            &mut open.buffer,
+            track,
+            format!("GPU {gpu} stream {stream}"),
+        );
+        track
+    });
+    Some(*track)
+}
+
+fn thread_track(text: &mut Vec<u8>) -> u32 {
     thread_local!(static TRACK: Cell<u32> = const { Cell::new(0) });
     if TRACK.get() == 0 {
-        let track = LAST.fetch_add(1, Relaxed) + 1;
+        let track = new_track();
         TRACK.set(track);
         let name = std::thread::current().name().map(String::from);
         name_track(
