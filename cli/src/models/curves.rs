@@ -67,7 +67,7 @@ pub fn families(models: &[SavedModel]) -> Vec<Family> {
             curves.sort_by(|a, b| a.name.cmp(&b.name));
             Family {
                 hardware: hardware.clone(),
-                component: super::public_path(component),
+                component: public_path(component),
                 instance: instance.clone(),
                 class: format!("{class:x}"),
                 samples: sizes.fold(0, |sum, size| size.timings.count.saturating_add(sum)),
@@ -157,4 +157,12 @@ fn crossing(old: &Curve, new: &Curve, before: f64, after: f64) -> Option<f64> {
     let lead = new.height(before)? - old.height(before)?;
     let lag = old.height(after)? - new.height(after)?;
     (lead + lag > 0.0).then(|| before * (after / before).powf(lead / (lead + lag)))
+}
+
+/// A component's path as a program writes it, without the private modules of a built-in one.
+pub fn public_path(path: &str) -> String {
+    match path.split("::").collect::<Vec<_>>()[..] {
+        ["variflow", module, .., name] => format!("variflow::{module}::{name}"),
+        _ => path.into(),
+    }
 }

@@ -56,7 +56,9 @@ pub fn run(options: Options, json: bool) -> Result<()> {
         }
         Action::Clear { component } => {
             let cleared = match &component {
-                Some(name) => saved::clear(home, |path| is_named(&public_path(path), name))?,
+                Some(name) => {
+                    saved::clear(home, |path| is_named(&curves::public_path(path), name))?
+                }
                 None => saved::clear_all(home)?,
             };
             match component {
@@ -78,14 +80,6 @@ pub fn list_where(selects: impl Fn(&str) -> bool, json: bool) -> Result<()> {
 pub fn is_named(path: &str, name: &str) -> bool {
     path.strip_suffix(name)
         .is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
-}
-
-/// A component's path as a program writes it, without the private modules of a built-in one.
-pub fn public_path(path: &str) -> String {
-    match path.split("::").collect::<Vec<_>>()[..] {
-        ["variflow", module, .., name] => format!("variflow::{module}::{name}"),
-        _ => path.into(),
-    }
 }
 
 fn home() -> Result<&'static Path> {
