@@ -69,15 +69,15 @@ fn results_stay_right_and_memory_flat() {
                 AtomicU64::new(0),
                 fastrand::Rng::with_seed(1),
             );
-            let [early, late] = [length / 4, length].map(|until| {
+            let heap = [1, 2, 3, 4, 5, 6, 7, 8].map(|eighths| {
                 round(&seeds, &mut rng);
-                while start.elapsed() < until {
+                while start.elapsed() < length * eighths / 8 {
                     round(&seeds, &mut rng);
                 }
                 heap_bytes()
             });
-            let summary = format!("{seeds:?} programs; the heap went from {early} to {late} bytes");
-            assert!(late <= early + SLACK_BYTES, "{summary}");
+            let summary = format!("{seeds:?} programs; heap bytes after each eighth: {heap:?}");
+            assert!(heap[7] <= heap[1] + SLACK_BYTES, "{summary}");
             summary
         });
     println!("{summary}");
