@@ -1,14 +1,12 @@
 //! The one error type.
 
 use std::fmt;
-use std::panic::Location;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A result whose error is variflow's, unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-type Source = Arc<dyn std::error::Error + Send + Sync>;
 
 /// Why something failed. Clones are cheap.
 ///
@@ -52,23 +50,40 @@ struct Cause {
     kind: ErrorKind,
     /// Absent when the source speaks for itself.
     message: Option<String>,
-    source: Option<Source>,
+    source: Option<Arc<Source>>,
     call: Option<Origin>,
     others: Vec<Error>,
     /// How many more failed than `others` keeps.
     omitted: usize,
 }
 
+/// The user's own error. It is taken only when dropped.
+struct Source(Option<Box<Foreign>>);
+
+type Foreign = dyn std::error::Error + Send + Sync;
+
+// The last copy of an error may go on any of the runtime's threads, which must outlive a panic.
+impl Drop for Source {
+    fn drop(&mut self) {
+        let error = self.0.take();
+        drop(catch_unwind(AssertUnwindSafe(|| drop(error))).map_err(from_panic));
+    }
+}
+
 impl Cause {
-    fn new(kind: ErrorKind, message: Option<String>, source: Option<Source>) -> Self {
+    fn new(kind: ErrorKind, message: Option<String>, source: Option<Box<Foreign>>) -> Self {
         Self {
             kind,
             message,
-            source,
+            source: source.map(|error| Arc::new(Source(Some(error)))),
             call: None,
             others: Vec::new(),
             omitted: 0,
         }
+    }
+
+    fn source(&self) -> Option<&Foreign> {
+        self.source.as_ref()?.0.as_deref()
     }
 }
 
@@ -101,9 +116,7 @@ impl Error {
     pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         match error.into().downcast::<Self>() {
             Ok(ours) => *ours,
-            Err(theirs) => {
-                Self::from_cause(Cause::new(ErrorKind::Other, None, Some(theirs.into())))
-            }
+            Err(theirs) => Self::from_cause(Cause::new(ErrorKind::Other, None, Some(theirs))),
         }
     }
 
@@ -138,7 +151,7 @@ impl Error {
 
     /// The error that a variant returned, or that [`other`](Self::other) wrapped, if it is an `E`.
     pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
-        self.0.cause.source.as_deref()?.downcast_ref()
+        self.0.cause.source()?.downcast_ref()
     }
 
     /// The later errors that `wait_all` found beside this one. At most 255 are kept.
@@ -193,9 +206,9 @@ impl fmt::Display for Error {
             }
             write!(f, ", called at {}: ", call.location)?;
         }
-        match (&cause.message, &cause.source) {
+        match (&cause.message, cause.source()) {
             (Some(message), _) => f.write_str(message)?,
-            (None, Some(source)) => source.fmt(f)?,
+            (None, Some(source)) => fmt::Display::fmt(source, f)?,
             (None, None) => {}
         }
         match cause.others.len() + cause.omitted {
@@ -215,7 +228,7 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         // The wrapped error's own text is already part of ours.
-        self.0.cause.source.as_deref()?.source()
+        self.0.cause.source()?.source()
     }
 }
 

@@ -191,3 +191,38 @@ fn waiting_inside_a_variant_is_an_error() {
         wait_all().unwrap();
     });
 }
+
+#[test]
+fn an_error_that_panics_when_dropped_leaves_the_runtime_usable() {
+    #[derive(Debug)]
+    struct Bomb;
+    impl std::error::Error for Bomb {}
+    impl std::fmt::Display for Bomb {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a bomb")
+        }
+    }
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("in an error's destructor");
+        }
+    }
+
+    #[component]
+    fn plant(y: &mut Scalar<u64>) {
+        #[variant]
+        #[flow(W)]
+        fn serial(_y: &mut u64) -> Result<()> {
+            Err(Error::other(Bomb))
+        }
+    }
+
+    with_cores(1).run(|| {
+        let mut y = Scalar::new(0);
+        plant(&mut y);
+        assert!(wait_all().unwrap_err().downcast_ref::<Bomb>().is_some());
+        // The worker that clears the poison drops the last copy.
+        assign(5, &mut y);
+        assert_eq!(y.get().unwrap(), 5);
+    });
+}
