@@ -122,6 +122,7 @@ impl<D: Sync, C: Sync> Recursion<D, C> {
         }
     }
 
+    #[inline(always)]
     fn sequential<P, S: Parts<P, R>, R>(&self, problem: P) -> R
     where
         D: Fn(P) -> Step<S, R>,
@@ -129,8 +130,28 @@ impl<D: Sync, C: Sync> Recursion<D, C> {
     {
         match (self.divide)(problem) {
             Step::Solved(result) => result,
-            Step::Split(parts) => (self.combine)(parts.solve_in_turn(|part| self.sequential(part))),
+            Step::Split(parts) => self.two_levels(parts),
         }
+    }
+
+    /// A call can cost more than a small problem does, so leaves make none, nor does every
+    /// other level.
+    #[inline(never)]
+    fn two_levels<P, S: Parts<P, R>, R>(&self, parts: S) -> R
+    where
+        D: Fn(P) -> Step<S, R>,
+        C: Fn(S::Results) -> R,
+    {
+        (self.combine)(parts.solve_in_turn(
+            #[inline(always)]
+            |part| match (self.divide)(part) {
+                Step::Solved(result) => result,
+                Step::Split(parts) => (self.combine)(parts.solve_in_turn(
+                    #[inline(always)]
+                    |part| self.sequential(part),
+                )),
+            },
+        ))
     }
 
     fn to_depth<P, S: Parts<P, R>, R>(&self, problem: P, depth: u32) -> R
