@@ -2,6 +2,7 @@
 
 mod divide;
 mod explain;
+mod fill;
 mod fold;
 mod pipeline;
 mod slots;

@@ -1,10 +1,10 @@
 //! A skeleton that is ready to run, and the map skeleton.
 
 use std::fmt;
-use std::ops::Range;
 use std::panic::Location;
 
 use super::explain::{Explanation, Outline};
+use super::fill::fill;
 use super::fold::Fold;
 use super::sealed::Sealed;
 use super::slots::Slots;
@@ -162,17 +162,5 @@ pub(super) fn collect<I: Items<Item: Send>>(items: I, route: Route<'_>) -> Vec<I
             route => cover(route, count, &|range| fill(&items, &results, range)),
         }
         results.into_vec()
-    }
-}
-
-/// A function of its own, so that the compiler knows that neither row moves and can vectorise.
-///
-/// # Safety
-/// The range is within both rows, and no other call is given any part of it.
-#[inline(never)]
-unsafe fn fill<I: Items>(items: &I, results: &Slots<I::Item>, range: Range<usize>) {
-    for index in range {
-        // SAFETY: the caller's promise.
-        unsafe { results.put(index, items.take(index)) };
     }
 }
