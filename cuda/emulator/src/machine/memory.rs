@@ -69,15 +69,21 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// Whether something has written to a margin.
-    pub fn is_overrun(&self) -> bool {
+    /// Whether something has written to a margin since the last look. It mends them, so that the
+    /// next kernel is not blamed.
+    pub fn take_overrun(&self) -> bool {
+        if self.place == Place::Registered {
+            return false;
+        }
         let margins = [self.whole.address - MARGIN as u64, self.whole.end()];
-        self.place != Place::Registered
-            && margins.into_iter().any(|start| {
-                // SAFETY: the margins are mapped, and work runs only under the machine's lock.
-                let margin = unsafe { slice::from_raw_parts(start as *const u8, MARGIN) };
-                margin != [POISON; MARGIN]
-            })
+        let damaged = margins.map(|start| {
+            // SAFETY: the margins are mapped, and work runs only under the machine's lock.
+            let margin = unsafe { slice::from_raw_parts_mut(start as *mut u8, MARGIN) };
+            let is_damaged = margin != [POISON; MARGIN];
+            margin.fill(POISON);
+            is_damaged
+        });
+        damaged.contains(&true)
     }
 
     /// Gives back the pages between the margins. They read as zeros from here on.

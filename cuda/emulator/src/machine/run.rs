@@ -80,7 +80,7 @@ impl Machine {
             for access in &work.accesses {
                 if let Some(found) = self.memory.find(access.address)
                     && !found.freed
-                    && found.is_overrun()
+                    && found.take_overrun()
                 {
                     let (name, bytes) = (&work.name, found.whole.bytes);
                     report::violation(format_args!(

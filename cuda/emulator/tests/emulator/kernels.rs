@@ -99,6 +99,20 @@ fn mistakes_inside_kernels_are_reported() {
 }
 
 #[test]
+fn an_overrun_is_not_blamed_on_later_kernels() {
+    let outcome = one_gpu().output(|| {
+        let gpu = Gpu::new(0);
+        let (x, y) = (gpu.buffer(&ramp()), gpu.buffer(&ramp()));
+        for name in ["overrun", "twice"] {
+            gpu.launch(0, name, x, y).unwrap();
+        }
+        gpu.read::<f32>(y, LEN);
+    });
+    assert_reported(&outcome, "`overrun` wrote outside");
+    assert_eq!(outcome.violations.len(), 1, "{outcome}");
+}
+
+#[test]
 fn a_trap_is_a_sticky_error() {
     one_gpu().run(|| {
         let gpu = Gpu::new(0);
