@@ -226,3 +226,17 @@ fn an_error_that_panics_when_dropped_leaves_the_runtime_usable() {
         assert_eq!(y.get().unwrap(), 5);
     });
 }
+
+#[test]
+fn a_failed_call_teaches_the_model_nothing() {
+    with_cores(2).run(|| {
+        let (x, mut y) = (Scalar::new(0), Scalar::new(0));
+        for _ in 0..20 {
+            y.set(0).unwrap();
+            fail("cancelled".into(), &x, &mut y).wait().unwrap_err();
+        }
+        y.set(0).unwrap();
+        let report = fail::call("next".into(), &x, &mut y).explain().unwrap();
+        assert_eq!(report.candidates[0].prediction.unwrap().samples, 0);
+    });
+}
