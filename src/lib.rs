@@ -16,7 +16,9 @@ mod manual;
 #[doc(no_inline)]
 pub use bytemuck;
 pub use variflow_core::component::public::*;
-pub use variflow_core::container::{Csr, Dense, DenseMut, Matrix, Operand, Scalar, Tiles, Vector};
+pub use variflow_core::container::{
+    Csr, Dense, DenseMut, Edge, Matrix, Operand, Scalar, Tiles, Vector,
+};
 pub use variflow_core::engine::{Context, ContextBuilder, Resize, Settings, Task, train, wait_all};
 pub use variflow_core::model::public::*;
 pub use variflow_core::variant::{Access, Flow, Processor, VariantInfo};

@@ -7,6 +7,7 @@
 mod borrowed;
 #[cfg(feature = "ndarray")]
 mod borrowed_ndarray;
+mod edge;
 mod matrix;
 #[cfg(feature = "ndarray")]
 mod ndarray;
@@ -17,6 +18,7 @@ mod tiles;
 mod vector;
 mod views;
 
+pub use edge::Edge;
 pub use matrix::Matrix;
 pub use operand::Operand;
 pub use scalar::Scalar;
