@@ -1,0 +1,31 @@
+//! The example programs, each beside the loop or the library that a user would have without it.
+//!
+//! `cargo bench --bench programs [WORKLOAD...]` prints a JSON line for each side of a workload, and
+//! then their ratio with its 95% interval and its target. `PAIRS=N` sets the number of pairs.
+
+mod race;
+#[path = "../support/mod.rs"]
+mod support;
+
+use support::Filter;
+
+type Part = (&'static str, fn(&str));
+
+const PARTS: &[Part] = &[];
+
+fn main() {
+    // Nothing learned in an earlier run may help this one.
+    let home = tempfile::tempdir().expect("a temporary folder");
+    // SAFETY: there is no other thread yet.
+    unsafe { std::env::set_var("VARIFLOW_HOME", home.path()) };
+    variflow::Settings::new()
+        .save(false)
+        .apply()
+        .expect("valid settings");
+
+    let filter = Filter::from_args();
+    filter.require_known(&PARTS.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+    for (name, run) in PARTS.iter().filter(|(name, _)| filter.selects(name)) {
+        run(name);
+    }
+}
