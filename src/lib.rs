@@ -82,6 +82,8 @@ pub mod prelude {
 pub mod __private {
     pub use variflow_core::component::private::*;
 
+    pub use crate::skeleton::accumulate::{Numbers, reduce_with};
+
     pub mod elemental {
         pub use crate::skeleton::private::*;
     }

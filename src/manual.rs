@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    accumulating: "docs/accumulating.md",
     algorithms: "docs/algorithms.md",
     asynchronous: "docs/async.md",
     choosing: "docs/choosing.md",

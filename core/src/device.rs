@@ -90,6 +90,15 @@ pub unsafe trait Device: Any + Send + Sync {
     /// `to` has room for `from`, and nothing else uses it.
     unsafe fn upload(&self, from: &[u8], to: Address) -> Result<()>;
 
+    /// Sets `bytes` to zero, as [`upload`](Self::upload) would.
+    ///
+    /// # Safety
+    /// As for `upload`.
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.upload(&vec![0; bytes], to) }
+    }
+
     /// Copies to the host, as [`upload`](Self::upload) does to the device.
     ///
     /// # Safety

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 pub trait Number: Sealed + Pod + Send + Sync + Debug + PartialOrd {}
 
 /// What this crate alone knows of a [`Number`]. Users cannot name it.
-pub trait Sealed: Sized {
+pub trait Sealed: crate::skeleton::accumulate::Operators {
     /// The unsigned integer of the same size.
     #[doc(hidden)]
     type Bits: Bits;

@@ -62,7 +62,7 @@ pub trait Real:
 }
 
 /// What this crate alone knows of a [`Real`]. Users cannot name it.
-pub trait Sealed {
+pub trait Sealed: crate::skeleton::accumulate::Operators {
     /// Which type it is, for code that differs between them.
     #[doc(hidden)]
     const PRECISION: Precision;

@@ -12,6 +12,7 @@ mod elemental;
 mod plan;
 mod run;
 
+pub(crate) use container::accumulate;
 pub use container::{Element, Visit, for_each, map, map_reduce, reduce, zip_map};
 pub use data::{Explanation, IntoItems, Items, Job, Skeleton, divide_and_conquer, over};
 pub(crate) use elemental::private;

@@ -3,28 +3,51 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use variflow_core::trace::{Call, Operand};
+use variflow_core::trace::{Call, Operand, Shared};
 
 use crate::output::duration;
 
+/// What a call does with a buffer. Neighbours that do the same run at once, unless they write.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Kind {
+    Read,
+    Reduce,
+    /// Commuting calls too, which also run one at a time.
+    #[default]
+    Write,
+}
+
+/// The latest calls on a buffer that may run at once, and the last to end of those before them.
+#[derive(Default)]
+struct Users {
+    kind: Kind,
+    calls: Vec<usize>,
+    after: Option<usize>,
+}
+
 /// Gives `visit` each call's index, and those of the calls that it directly depends on.
+///
+/// Where many calls follow many, only the first is given them all, or the edges would be too many.
 fn walk(tasks: &[Call], mut visit: impl FnMut(usize, &[usize])) {
-    // For each buffer, its last writer and the readers since.
-    let mut users = HashMap::<u64, (Option<usize>, Vec<usize>)>::new();
-    let mut before = Vec::new();
+    let mut users = HashMap::<u64, Users>::new();
+    let (mut before, end) = (Vec::new(), |call: &usize| tasks[*call].interval.end());
     for (index, task) in tasks.iter().enumerate() {
         before.clear();
-        for &Operand(buffer, _, access) in &task.operands {
-            let (writer, readers) = users.entry(buffer).or_default();
-            if !access.access().writes() {
-                before.extend(*writer);
-                readers.push(index);
-            } else if readers.is_empty() {
-                before.extend(writer.replace(index));
+        for (Operand(buffer, _, access), shared) in task.uses() {
+            let kind = match shared {
+                Some(Shared::Reduce) => Kind::Reduce,
+                _ if access.access().writes() => Kind::Write,
+                _ => Kind::Read,
+            };
+            let users = users.entry(buffer).or_default();
+            if kind == users.kind && kind != Kind::Write {
+                before.extend(users.after);
             } else {
-                before.append(readers);
-                *writer = Some(index);
+                let calls = users.calls.iter().copied();
+                (users.kind, users.after) = (kind, calls.max_by(|a, b| end(a).total_cmp(&end(b))));
+                before.append(&mut users.calls);
             }
+            users.calls.push(index);
         }
         before.retain(|&other| other != index);
         before.sort_unstable();

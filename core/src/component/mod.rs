@@ -17,6 +17,7 @@ mod plain;
 mod receive;
 mod registry;
 mod run;
+mod sharing;
 mod task;
 mod verify;
 mod view;
@@ -52,10 +53,11 @@ pub mod private {
     pub use super::receive::*;
     pub use super::registry::{OfTask, TaskOffer};
     pub use super::run::run_call;
-    pub use super::task::{Entries, TaskComponent, task_variants};
+    pub use super::sharing::reduction;
+    pub use super::task::{Entries, Held, TaskComponent, task_variants};
     pub use super::view::{Accelerator, Address, Borrowed, Fields, mode};
-    pub use crate::container::raw::{Argument, Input, Output};
-    pub use crate::engine::{install, set_up};
+    pub use crate::container::raw::{Accumulator, Argument, Input, Output};
+    pub use crate::engine::{Sharing, install, set_up};
     pub use crate::memory::Buffer;
     pub use crate::plan::Ambient;
 }

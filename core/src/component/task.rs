@@ -1,12 +1,12 @@
 //! A task component's table, and its calls as the runtime sees them.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 
 use super::loan::Pass;
 use super::parameter::Parameters;
 use super::registry::{self, Component, InstanceTable, Registry};
 use crate::Result;
-use crate::engine::Invocation;
+use crate::engine::{Invocation, Sharing};
 use crate::memory::{Buffer, Environment};
 use crate::model::Costs;
 use crate::plan::{Ambient, Refusal, Table, TableRef};
@@ -16,7 +16,7 @@ use crate::variant::{Access, Declaration, Hint, VariantInfo};
 ///
 /// # Safety
 /// The glue of each variant in `own` receives each loan under the annotation that its declaration
-/// has, and no loan reaches other code.
+/// has, and no loan reaches other code. `accumulator` gives each parameter that `sharing` reduces into.
 pub unsafe trait TaskComponent: Component + Sized + 'static {
     /// How it accesses each parameter.
     type Parameters: Parameters;
@@ -25,12 +25,28 @@ pub unsafe trait TaskComponent: Component + Sized + 'static {
     /// The parameters' names.
     const PARAMETERS: &'static [&'static str];
 
+    /// Whether a parameter has `#[reduce]` or `#[commute]`.
+    const SHARES: bool = false;
+    /// Whether one has `#[reduce]`.
+    const REDUCES: bool = false;
+
+    /// What that attribute says.
+    fn sharing(_parameter: usize) -> Option<Sharing> {
+        None
+    }
+
+    /// A parameter that has `#[reduce]`.
+    fn accumulator(_held: &mut Held<Self>, _parameter: usize) -> Option<&mut dyn Any> {
+        None
+    }
+
     /// Lists the variants in its body.
     fn own(entries: &mut Entries<Self>);
 }
 
 pub(super) type Given<'a, C> = <<C as TaskComponent>::Parameters as Parameters>::Given<'a>;
-pub(super) type Held<C> = <<C as TaskComponent>::Parameters as Parameters>::Held;
+/// The arguments that a pending call keeps.
+pub type Held<C> = <<C as TaskComponent>::Parameters as Parameters>::Held;
 pub(super) type Seen<'a, C> = <<C as TaskComponent>::Parameters as Parameters>::Seen<'a>;
 type Loans<'a, C> = <<C as TaskComponent>::Parameters as Parameters>::Loans<'a>;
 
@@ -110,7 +126,14 @@ pub fn task_variants<C: TaskComponent>() -> &'static [VariantInfo] {
 
 /// A call's arguments, however they are kept.
 pub(super) trait Arguments<C: TaskComponent> {
+    /// Whether the call may be in groups. If not, it simply updates what it would share.
+    const MAY_SHARE: bool = false;
+
     fn seen(&self) -> Seen<'_, C>;
+
+    fn held(&mut self) -> Option<&mut Held<C>> {
+        None
+    }
 }
 
 /// Arguments that the caller still lends.
@@ -127,6 +150,12 @@ impl<C: TaskComponent> Arguments<C> for Borrowed<'_, C> {
 }
 
 impl<C: TaskComponent> Arguments<C> for Kept<C> {
+    const MAY_SHARE: bool = true;
+
+    fn held(&mut self) -> Option<&mut Held<C>> {
+        Some(&mut self.0)
+    }
+
     #[inline]
     fn seen(&self) -> Seen<'_, C> {
         C::Parameters::held(&self.0)
@@ -156,6 +185,18 @@ impl<C: TaskComponent> Bound<C, Borrowed<'_, C>> {
 // `operands` reports. A condition sees contents only where that access reads.
 unsafe impl<C: TaskComponent, A: Arguments<C>> Invocation for Bound<C, A> {
     type Output = C::Output;
+
+    const SHARES: bool = C::SHARES && A::MAY_SHARE;
+    const REDUCES: bool = C::REDUCES;
+
+    fn sharing(&self, parameter: usize, access: Access) -> Option<Sharing> {
+        // A sparse matrix's pattern is only read.
+        access.writes().then(|| C::sharing(parameter)).flatten()
+    }
+
+    fn accumulator(&mut self, parameter: usize) -> Option<&mut dyn Any> {
+        C::accumulator(self.arguments.held()?, parameter)
+    }
 
     #[inline]
     fn table(&self) -> TableRef {

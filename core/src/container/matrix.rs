@@ -116,7 +116,7 @@ impl<T> Matrix<T> {
         }
     }
 
-    fn with_values(&self, values: Vector<T>) -> Self {
+    pub(super) fn with_values(&self, values: Vector<T>) -> Self {
         let pattern = self.pattern.clone();
         Self {
             pattern,

@@ -4,6 +4,7 @@
 //! calls that it submits. A pending call holds a second handle, made by [`Operand::share`], and
 //! touches the data only in its turn.
 
+mod accumulator;
 mod borrowed;
 #[cfg(feature = "ndarray")]
 mod borrowed_ndarray;
@@ -28,6 +29,8 @@ pub use views::{Csr, Dense, DenseMut};
 
 /// The buffers inside containers, for the code that lends them to variants.
 pub mod raw {
+    pub use super::accumulator::Accumulator;
+    pub(crate) use super::accumulator::{rebind, vector_around};
     pub use super::borrowed::{Argument, Input, Output};
     pub use super::matrix::{Layout, layout};
     pub use super::scalar::scalar_buffer;

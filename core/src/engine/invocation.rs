@@ -1,7 +1,9 @@
 //! What the engine needs to know of a call. Generated code implements and fills these.
 
+use std::any::Any;
 use std::panic::Location;
 
+use super::Sharing;
 use super::context::{self, Context};
 use crate::memory::{Buffer, Environment};
 use crate::plan::{Ambient, Query, Refusal, Subject, TableRef};
@@ -14,12 +16,28 @@ const CACHED_BYTES: usize = 4 << 10;
 /// A component with its arguments.
 ///
 /// # Safety
-/// `operands` visits the same buffers with the same access every time. `run` and `check` touch
+/// `operands` visits the same buffers with the same access every time, but for what the engine puts
+/// into an `accumulator`, which is the one handle through which that operand is reached. `run` and `check` touch
 /// no other buffer, and none beyond its access. Whoever submits it borrows each container: shared
 /// for reading, exclusively for writing.
 pub unsafe trait Invocation {
     /// What the component returns.
     type Output;
+
+    /// Whether it may share an operand with other calls, and whether by a reduction.
+    const SHARES: bool = false;
+    /// See [`SHARES`](Self::SHARES).
+    const REDUCES: bool = false;
+
+    /// How it shares a buffer of this parameter, if it does.
+    fn sharing(&self, _parameter: usize, _access: Access) -> Option<Sharing> {
+        None
+    }
+
+    /// Its handle to the container that it reduces into.
+    fn accumulator(&mut self, _parameter: usize) -> Option<&mut dyn Any> {
+        None
+    }
 
     /// The component's variants.
     fn table(&self) -> TableRef;

@@ -4,15 +4,19 @@
 //! becomes a [`node`], which waits for a turn on each operand. With all of its turns it is
 //! [`ready`]: it is planned, and given to an executor as a job. When the executor reports the
 //! job's end, the call gives up its turns, which makes the next calls ready on that same thread.
+//!
+//! Calls that reduce into a buffer, or commute on it, share one turn there as a [`group`].
 
 mod backpressure;
 mod builder;
+mod claims;
 mod context;
 mod exit;
 mod explain;
 mod failures;
 #[cfg(unix)]
 mod fork;
+mod group;
 mod hooks;
 mod host;
 mod hypervisor;
@@ -37,6 +41,8 @@ pub use builder::{ContextBuilder, Resize};
 pub use context::Context;
 pub(crate) use context::{Cores, Machine, Wish};
 pub use explain::explain;
+pub(crate) use group::{Combining, Copier};
+pub use group::{Operator, Sharing};
 pub use hooks::install as set_up;
 pub(crate) use host::fetch;
 pub(crate) use hypervisor::Supervisor;

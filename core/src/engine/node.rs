@@ -9,6 +9,8 @@ use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::sync::Arc;
 
+use super::claims::{self, Claims};
+use super::group::Combining;
 use super::invocation::Arguments;
 use super::ready::ReadyList;
 use super::signal::Signal;
@@ -55,24 +57,19 @@ pub(crate) struct Unsubmitted {
     waits: usize,
 }
 
-impl Unsubmitted {
-    /// # Safety
-    /// The caller borrows each operand as [`Invocation`] says.
-    #[inline]
-    pub(crate) unsafe fn new<I>(
+impl<I: Invocation> Node<I> {
+    #[inline(always)]
+    fn new(
         invocation: I,
-        request: Request,
+        request: &Request,
         context: Cow<'static, Context>,
         must_time: bool,
-    ) -> (Self, Task<I::Output>)
-    where
-        I: Invocation<Output: Send> + Send + 'static,
-    {
+    ) -> Arc<Self> {
         recycle::free_one();
         // Allocated first, so that it is built in place and not copied there.
         let node = Arc::<Node<I>>::new_uninit();
         // SAFETY: nobody else has the new allocation.
-        let new = unsafe { &mut *Arc::as_ptr(&node).cast_mut() }.write(Node {
+        unsafe { &mut *Arc::as_ptr(&node).cast_mut() }.write(Node {
             header: Header {
                 progress: Progress::new(),
                 context,
@@ -94,23 +91,87 @@ impl Unsubmitted {
             }),
             result: Signal::new(),
         });
-        if request.refused.is_some() || observe::is_on() {
-            let extras = new.state.get_mut().extras();
-            extras.refused = request.refused;
-            extras.serial = new.header.context.inner().next_serial();
-        }
         // SAFETY: it has just been written.
-        let node = unsafe { node.assume_init() };
-        let mut waits = 0;
+        unsafe { node.assume_init() }
+    }
+}
+
+impl Unsubmitted {
+    /// # Safety
+    /// The caller borrows each operand as [`Invocation`] says.
+    #[inline]
+    pub(crate) unsafe fn new<I>(
+        invocation: I,
+        request: Request,
+        context: Cow<'static, Context>,
+        must_time: bool,
+    ) -> (Self, Task<I::Output>)
+    where
+        I: Invocation<Output: Send> + Send + 'static,
+    {
+        let shares = I::SHARES.then(|| claims::shares(&invocation));
+        let shares = shares.filter(|shares| !shares.is_empty());
+        let node = Node::new(invocation, &request, context, must_time);
         // SAFETY: there is no `Ready` until the call has been submitted.
-        if let Some(invocation) = unsafe { &(*node.state.get()).body.invocation } {
-            invocation.operands(&mut |_, buffer, access| {
-                let waiter = || Arc::<Node<I>>::clone(&node) as Arc<dyn Waiter>;
-                waits += usize::from(!buffer.turns().take(access.writes(), waiter));
-            });
+        let (state, mut waits) = (unsafe { &mut *node.state.get() }, 0);
+        if request.refused.is_some() || observe::is_on() {
+            state.extras().refused.clone_from(&request.refused);
+            state.extras().serial = node.header.context.inner().next_serial();
+        }
+        if let Some((shares, call)) = shares.zip(state.body.invocation.as_mut()) {
+            let (member, terms) = (Arc::clone(&node) as _, (&request, &*node.header.context));
+            let claims = &mut state.extras.get_or_insert_default().claims;
+            waits = claims.join(shares, call, terms, &member);
         }
         let task = Task::pending(Arc::<Node<I>>::clone(&node));
-        (Self { node, waits }, task)
+        // SAFETY: the caller's promise.
+        (unsafe { Self::in_line(node, waits, I::SHARES) }, task)
+    }
+
+    /// The call that combines one of a group's copies into its container.
+    ///
+    /// # Safety
+    /// It writes only that container, and nothing writes what it reads.
+    pub(crate) unsafe fn combining<I>(invocation: I, work: Option<u64>, terms: Combining) -> Self
+    where
+        I: Invocation<Output: Send> + Send + 'static,
+    {
+        let (claims, request) = (
+            Claims::combining(&terms),
+            Request {
+                work,
+                ..terms.request
+            },
+        );
+        let node = Node::new(invocation, &request, terms.context, false);
+        // SAFETY: there is no `Ready` yet, and the group has the container's turn.
+        unsafe {
+            (*node.state.get()).extras().claims = claims;
+            Self::in_line(node, 0, true)
+        }
+    }
+
+    /// Asks for a turn on each operand for which no group has one.
+    ///
+    /// # Safety
+    /// The node is new, and nothing can ask for a conflicting turn meanwhile.
+    #[inline(always)]
+    unsafe fn in_line<I>(node: Arc<Node<I>>, mut waits: usize, may_have_claims: bool) -> Self
+    where
+        I: Invocation<Output: Send> + Send + 'static,
+    {
+        // SAFETY: there is no `Ready` until the call has been submitted.
+        let state = unsafe { &*node.state.get() };
+        let claims = may_have_claims.then(|| state.claims()).flatten();
+        if let Some(invocation) = &state.body.invocation {
+            invocation.operands(&mut |_, buffer, access| {
+                let waiter = || Arc::<Node<I>>::clone(&node) as Arc<dyn Waiter>;
+                if !claims.is_some_and(|claims| claims.covers(buffer)) {
+                    waits += usize::from(!buffer.turns().take(access.writes(), waiter));
+                }
+            });
+        }
+        Self { node, waits }
     }
 
     /// Counts it in its context. Returns it if it has all of its turns, and how many calls this
@@ -178,12 +239,17 @@ impl<I: Invocation> Body for Invoked<I> {
         Ok(())
     }
 
-    fn release(&mut self, ready: &mut dyn Any) {
+    fn accumulator(&mut self, parameter: usize) -> Option<&mut dyn Any> {
+        self.invocation.as_mut()?.accumulator(parameter)
+    }
+
+    fn release(&mut self, claims: Option<&Claims>, ready: &mut dyn Any) {
         if let Some(invocation) = self.invocation.take() {
             invocation.operands(&mut |_, buffer, access| {
-                buffer
-                    .turns()
-                    .give_up(access.writes(), |next| next.grant(ready));
+                if !claims.is_some_and(|claims| claims.covers(buffer)) {
+                    let turns = buffer.turns();
+                    turns.give_up(access.writes(), |next| next.grant(ready));
+                }
             });
             thread::contain(|| drop(invocation));
         }

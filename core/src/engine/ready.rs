@@ -77,6 +77,26 @@ impl ReadyList {
     /// Gives `call` a plan, in place of any that it had, or else ends or parks it.
     #[inline]
     pub(super) fn plan(&mut self, mut call: Ready, scope: Scope) -> Option<Ready> {
+        match call.parts().1.claims() {
+            None => self.plan_alone(call, scope),
+            Some(_) => self.plan_member(call, scope),
+        }
+    }
+
+    /// For a planned call that has been given other operands since: it may have to end after all.
+    pub(super) fn check_again(&mut self, mut call: Ready) -> Option<Ready> {
+        let (header, state) = call.parts();
+        let whereabouts = state.arguments().whereabouts();
+        if let Some(cause) = obstacle(header, state, whereabouts.0) {
+            self.end(call, Err(cause), None);
+            return None;
+        }
+        state.plan = located(state, state.plan, whereabouts);
+        Some(call)
+    }
+
+    #[inline]
+    pub(super) fn plan_alone(&mut self, mut call: Ready, scope: Scope) -> Option<Ready> {
         let (header, state) = call.parts();
         unplan(header, state);
         let (is_on_host, cached_on) = state.arguments().whereabouts();
@@ -91,14 +111,8 @@ impl ReadyList {
         let plan = thread::as_variant(&state.table.makes_calls, || Ok(planner.plan(must_time)));
         let error = match plan {
             Ok(Ok(plan)) => {
-                let downloads = plan.gpu.is_none() && !is_on_host;
-                state.plan = Plan {
-                    cached_on,
-                    downloads,
-                    is_nested: scope == Scope::Nested,
-                    suits_callers: state.table.suits_callers() && plan.width == 0 && !downloads,
-                    ..plan
-                };
+                let is_nested = scope == Scope::Nested;
+                state.plan = located(state, Plan { is_nested, ..plan }, (is_on_host, cached_on));
                 state.is_planned = true;
                 context.resources.book(&plan);
                 if observe::is_on() && context.is_real() {
@@ -211,7 +225,14 @@ impl ReadyList {
                 failures::record(cause);
             }
         }
-        state.body.release(self);
+        let claims = state
+            .extras
+            .as_mut()
+            .map(|it| std::mem::take(&mut it.claims));
+        state.body.release(claims.as_ref(), self);
+        if let Some(claims) = claims {
+            claims.leave(header, outcome, self);
+        }
         self.let_go();
     }
 
@@ -274,6 +295,18 @@ pub(super) fn send(mut call: Ready, runner: MaybeRunner<'_, '_>) -> bool {
         context.move_stranded_calls(epoch);
     }
     is_handed_over
+}
+
+/// `plan`, with what follows from where the call's operands are.
+#[inline(always)]
+fn located(state: &State, plan: Plan, (is_on_host, cached_on): (bool, Option<u16>)) -> Plan {
+    let downloads = plan.gpu.is_none() && !is_on_host;
+    Plan {
+        cached_on,
+        downloads,
+        suits_callers: state.table.suits_callers() && plan.width == 0 && !downloads,
+        ..plan
+    }
 }
 
 /// Why the call is not to run at all, if it is not.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use variflow_dispatch::choose::{Stopwatch, Watch};
 
 use super::Context;
+use super::claims::Claims;
 use super::invocation::Arguments;
 use crate::error::Origin;
 use crate::graph::Progress;
@@ -57,6 +58,7 @@ pub(super) struct Extras {
     pub(super) weight: Option<Weight>,
     /// Its launch on a GPU, which is reported when it has finished.
     pub(super) run: Option<Run>,
+    pub(super) claims: Claims,
 }
 
 /// A call's arguments and its output, whatever their types.
@@ -70,8 +72,11 @@ pub(super) trait Body {
     /// As for [`Invocation::run`](super::Invocation::run).
     unsafe fn run(&mut self, variant: usize, env: &Environment<'_>) -> Result<()>;
 
-    /// Gives up the turns, which `ready` is for, and drops the arguments.
-    fn release(&mut self, ready: &mut dyn Any);
+    /// See [`Invocation::accumulator`](super::Invocation::accumulator).
+    fn accumulator(&mut self, parameter: usize) -> Option<&mut dyn Any>;
+
+    /// Gives up its own turns, which `ready` is for, and drops the arguments.
+    fn release(&mut self, claims: Option<&Claims>, ready: &mut dyn Any);
 }
 
 #[cold]
@@ -83,6 +88,12 @@ pub(super) fn cancelled() -> Error {
 impl<B: ?Sized> State<B> {
     pub(super) fn extras(&mut self) -> &mut Extras {
         self.extras.get_or_insert_default()
+    }
+
+    /// Its groups, if it is in any.
+    #[inline]
+    pub(super) fn claims(&self) -> Option<&Claims> {
+        Some(&self.extras.as_ref()?.claims).filter(|claims| !claims.is_empty())
     }
 }
 
@@ -244,8 +255,14 @@ impl State {
         let is_own = !self.plan.is_nested;
         let variant = self.table.variants()[self.plan.variant as usize].name();
         let mut run = Run::new(self.table.name(), variant, self.query.work);
-        self.arguments()
-            .each_operand(&mut |_, buffer, access| run.add_operand(buffer, access));
+        self.arguments().each_operand(&mut |_, buffer, access| {
+            if !self
+                .claims()
+                .is_some_and(|it| it.describe(buffer, &mut run))
+            {
+                run.add_operand(buffer, access);
+            }
+        });
         run.context = is_own.then(|| header.context.inner().id());
         run.serial = self.serial().filter(|_| is_own);
         let (bucket, candidate) = self.cell(header);

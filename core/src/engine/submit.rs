@@ -8,7 +8,9 @@ use variflow_dispatch::choose::Watch;
 use super::invocation::Arguments;
 use super::node::{Ready, Unsubmitted};
 use super::ready::{self, ReadyList};
-use super::{Context, Invocation, Request, Task, backpressure, failures, settings, startup};
+use super::{
+    Context, Invocation, Request, Task, backpressure, claims, failures, settings, startup,
+};
 use crate::memory::Environment;
 use crate::model::{Candidate, Ranked, Timing, WorkerKind};
 use crate::plan::{Query, Resources, Scope, Settled, Table};
@@ -33,7 +35,7 @@ where
     I: Invocation<Output: Send> + Send + 'static,
 {
     let mut must_time = false;
-    if request.may_run_inline() {
+    if request.may_run_inline() && !claims::needs_its_group(&borrowed) {
         let (query, context) = (request.query(&borrowed), request.context.as_ref());
         // SAFETY: the caller's promise.
         match unsafe { run_inline(&borrowed, query, context, request.location) } {

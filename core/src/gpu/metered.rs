@@ -115,6 +115,11 @@ unsafe impl Device for Metered {
         )
     }
 
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.inner.zero(to, bytes) }
+    }
+
     unsafe fn download(&self, from: Address, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller's promise.
         self.measure(

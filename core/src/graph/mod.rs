@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use pending::{Pending, Subscription};
 pub(crate) use progress::Progress;
-pub(crate) use turns::Turns;
+pub(crate) use turns::{Open, Turns};
 
 /// What waits for a turn on a buffer: a call, or the program itself.
 pub(crate) trait Waiter: Send + Sync {

@@ -1,8 +1,9 @@
 //! A fair reader-writer queue that never blocks: it keeps who must wait, and gives them back.
 
+use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::{Arc, PoisonError};
 
 use super::sync::{AtomicU64, Mutex};
 
@@ -17,7 +18,18 @@ const SPARE: usize = 64;
 /// The turns on one buffer: one writer or any number of readers, in the order asked.
 pub(crate) struct Turns<W> {
     state: AtomicU64,
-    line: Mutex<VecDeque<(W, bool)>>,
+    line: Mutex<Line<W>>,
+}
+
+struct Line<W> {
+    waiting: VecDeque<(W, bool)>,
+    open: Option<Arc<dyn Open>>,
+}
+
+/// A writer that later calls may join, for as long as it is the last to have asked for a turn.
+pub(crate) trait Open: Any + Send + Sync {
+    /// Something waits behind it. This is called with no lock held.
+    fn close(self: Arc<Self>);
 }
 
 #[inline]
@@ -38,7 +50,10 @@ impl<W> Turns<W> {
     pub(crate) fn new() -> Self {
         Self {
             state: AtomicU64::new(0),
-            line: Mutex::new(VecDeque::new()),
+            line: Mutex::new(Line {
+                waiting: VecDeque::new(),
+                open: None,
+            }),
         }
     }
 
@@ -65,10 +80,25 @@ impl<W> Turns<W> {
         match self.state.fetch_update(AcqRel, Acquire, enter_or_wait) {
             Ok(before) if admits(before, write) => true,
             _ => {
-                line.push_back((waiter(), write));
+                line.waiting.push_back((waiter(), write));
+                let open = line.open.take();
+                drop(line);
+                open.into_iter().for_each(Open::close);
                 false
             }
         }
+    }
+
+    /// Notes the writer that has just asked for a turn, so that others can join it.
+    pub(crate) fn leave_open(&self, writer: Arc<dyn Open>) {
+        let mut line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
+        line.open = Some(writer);
+    }
+
+    /// The last writer that was left open, unless something has had to wait since. It may have ended.
+    pub(crate) fn open(&self) -> Option<Arc<dyn Open>> {
+        let line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
+        line.open.clone()
     }
 
     /// Ends a turn, and passes `grant` each waiter whose turn it then is. `grant` runs under the
@@ -83,6 +113,7 @@ impl<W> Turns<W> {
     /// Nobody holds a turn and `WAITING` is set, so only this thread can change the state.
     fn advance(&self, mut grant: impl FnMut(W)) {
         let mut line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
+        let line = &mut line.waiting;
         let readers = line.iter().take_while(|(_, write)| !write).count();
         let (count, holders) = match readers {
             0 => (1, WRITER),

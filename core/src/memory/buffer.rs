@@ -24,6 +24,19 @@ pub struct Buffer {
     is_original: bool,
 }
 
+/// Refers to a buffer, and does not keep it alive.
+pub(crate) struct WeakBuffer(std::sync::Weak<Shared>);
+
+impl WeakBuffer {
+    pub(crate) fn upgrade(&self) -> Option<Buffer> {
+        let (shared, is_original) = (self.0.upgrade()?, false);
+        Some(Buffer {
+            shared,
+            is_original,
+        })
+    }
+}
+
 #[repr(C)] // What every call reads comes first.
 struct Shared {
     turns: Turns<Arc<dyn Waiter>>,
@@ -83,6 +96,17 @@ impl Buffer {
     /// For a simulation: it counts as so many bytes, and holds only `index`.
     pub(crate) fn stand_in(index: usize, bytes: usize) -> Self {
         Self::with_size(bytes, HostBlock::new(vec![index]), false)
+    }
+
+    /// It has a length and no bytes, and is valid nowhere.
+    pub(crate) fn without_data(len: usize) -> Self {
+        let buffer = Self::with_size(0, HostBlock::new(vec![(); len]), false);
+        buffer.storage().invalidate_host();
+        buffer
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakBuffer {
+        WeakBuffer(Arc::downgrade(&self.shared))
     }
 
     fn with_size(size: usize, host: HostBlock, is_original: bool) -> Self {

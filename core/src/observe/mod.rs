@@ -17,7 +17,7 @@ pub use statistics::{LinkStatistics, Recording, Statistics, VariantStatistics, W
 
 use crate::memory::Buffer;
 use crate::thread::contain;
-use crate::trace::Operand;
+use crate::trace::{Operand, Shared};
 use crate::variant::Access;
 
 const TARGET: &str = "variflow";
@@ -43,6 +43,7 @@ pub(crate) struct Run {
     pub(crate) stream: Option<(usize, usize)>,
     pub(crate) choice: Option<Box<Choice>>,
     operands: Vec<Operand>,
+    shared: Vec<(u32, Shared)>,
     start: Instant,
 }
 
@@ -153,6 +154,7 @@ impl Run {
             stream: None,
             choice: None,
             operands: Vec::new(),
+            shared: Vec::new(),
             start: Instant::now(),
         }
     }
@@ -163,6 +165,11 @@ impl Run {
             buffer.size() as u64,
             access.into(),
         ));
+    }
+
+    pub(crate) fn add_shared(&mut self, buffer: &Buffer, shared: Shared) {
+        self.shared.push((self.operands.len() as u32, shared));
+        self.add_operand(buffer, Access::ReadWrite);
     }
 
     /// The span that the variant runs in.

@@ -15,7 +15,8 @@ pub(crate) struct Resources {
     pub(crate) gpus: Arc<dyn GpuExecutor>,
     /// One bit for each GPU that it may use, whether or not there is such a GPU.
     pub(crate) gpu_mask: AtomicU64,
-    /// Calls that will be queued for the CPU when their inputs have come from a GPU.
+    /// Calls that will be queued for the CPU when their inputs have come from a GPU, or when a
+    /// reduction has a copy for them.
     pub(crate) fetching: AtomicUsize,
     /// The estimated nanoseconds of the longer calls that are planned for its workers.
     backlog: Counter,

@@ -103,7 +103,7 @@ impl Table {
     }
 
     #[inline]
-    pub(super) fn is_simulated(&self) -> bool {
+    pub(crate) fn is_simulated(&self) -> bool {
         matches!(self.model, Model::Simulated(_))
     }
 

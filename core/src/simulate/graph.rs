@@ -11,6 +11,7 @@ use super::cost::MOST_SECONDS;
 use super::{Cost, Machine, invalid};
 use crate::Result;
 use crate::hypervisor::{Limits, Remaining};
+use crate::trace::Shared;
 use crate::variant::Access;
 
 pub(super) const DEFAULT_CONTEXT: &str = "default";
@@ -56,7 +57,10 @@ pub struct Call<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Operand {
     pub(super) container: usize,
+    /// What it does to the copies in memory. A reduction brings the container to each memory once,
+    /// as a read does.
     pub(super) access: Access,
+    pub(super) shared: Option<Shared>,
 }
 
 #[derive(Clone)]
@@ -99,9 +103,28 @@ impl<'a> Call<'a> {
     }
 
     /// Adds an operand. A container that is given twice has both accesses.
-    pub fn operand(mut self, container: ContainerId, access: Access) -> Self {
-        let ContainerId(container) = container;
-        self.operands.push(Operand { container, access });
+    pub fn operand(self, container: ContainerId, access: Access) -> Self {
+        self.with(container, access, None)
+    }
+
+    /// Adds an operand with `#[reduce]`. All reductions count as having one operator, and combining
+    /// their copies as free.
+    pub fn reduce(self, container: ContainerId) -> Self {
+        self.with(container, Access::Read, Some(Shared::Reduce))
+    }
+
+    /// Adds an operand with `#[commute]`.
+    pub fn commute(self, container: ContainerId) -> Self {
+        self.with(container, Access::ReadWrite, Some(Shared::Commute))
+    }
+
+    fn with(mut self, id: ContainerId, access: Access, shared: Option<Shared>) -> Self {
+        let ContainerId(container) = id;
+        self.operands.push(Operand {
+            container,
+            access,
+            shared,
+        });
         self
     }
 
@@ -211,25 +234,28 @@ impl Graph {
     /// of the critical path, and all the work spread evenly over the workers that suit it best.
     pub fn lower_bound(&self, machine: &Machine) -> Result<f64> {
         self.check(machine)?;
-        // For each container, when its last writer ends and when its readers have.
-        let mut ends = vec![(0.0_f64, 0.0_f64); self.sizes.len()];
+        // For each container: what its latest calls do, when they may start, and when they have ended.
+        let mut phases = vec![(None, 0.0_f64, 0.0_f64); self.sizes.len()];
         let (mut path, mut area) = (0.0_f64, Remaining::default());
         for (call, node) in self.calls.iter().enumerate() {
             let gpu = node.cost.gpu.filter(|_| machine.gpus() > 0);
             area.add(node.cost.core_seconds(), gpu);
             let ways = [node.cost.core, node.cost.on_team(machine.cores), gpu];
             let shortest = ways.into_iter().flatten().fold(f64::INFINITY, f64::min);
-            let free_at = |operand: &Operand| match ends[operand.container] {
-                (written, read) if operand.access.writes() => written.max(read),
-                (written, _) => written,
-            };
-            let end = self.operands(call).iter().map(free_at).fold(0.0, f64::max) + shortest;
+            let mut start = 0.0_f64;
             for operand in self.operands(call) {
-                let (written, read) = &mut ends[operand.container];
-                match operand.access.writes() {
-                    true => *written = end,
-                    false => *read = end.max(*read),
+                let (kind, begins, ends) = &mut phases[operand.container];
+                let own = (operand.shared.is_some() || !operand.access.writes())
+                    .then_some(operand.shared);
+                if own.is_none() || own != *kind {
+                    (*kind, *begins) = (own, *ends);
                 }
+                start = start.max(*begins);
+            }
+            let end = start + shortest;
+            for operand in self.operands(call) {
+                let ends = &mut phases[operand.container].2;
+                *ends = end.max(*ends);
             }
             path = path.max(end);
         }
@@ -300,8 +326,9 @@ fn merge_duplicates(operands: &mut SmallVec<[Operand; 4]>) {
     order.sort_by_key(|&place| operands[place].container);
     order.dedup_by(|later, first| {
         let is_same = operands[*later].container == operands[*first].container;
-        if is_same && operands[*later].access != operands[*first].access {
-            operands[*first].access = Access::ReadWrite;
+        let kind = |place: usize| (operands[place].access, operands[place].shared);
+        if is_same && kind(*later) != kind(*first) {
+            (operands[*first].access, operands[*first].shared) = (Access::ReadWrite, None);
         }
         is_same
     });

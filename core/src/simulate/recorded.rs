@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Call, Cost, Graph, invalid};
 use crate::Result;
-use crate::trace::{self, Operand, Trace};
+use crate::trace::{self, Operand, Shared, Trace};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Worker {
@@ -103,12 +103,16 @@ fn graph_of(trace: &Trace) -> Graph {
             });
         let call = Call::new(&task.component, cost).on(&task.context);
         let mut call = call.priority(task.priority).work(task.work);
-        for &Operand(buffer, bytes, access) in &task.operands {
+        for (Operand(buffer, bytes, access), shared) in task.uses() {
             let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
             let container = containers
                 .entry(buffer)
                 .or_insert_with(|| graph.container(bytes));
-            call = call.operand(*container, access.access());
+            call = match shared {
+                None => call.operand(*container, access.access()),
+                Some(Shared::Reduce) => call.reduce(*container),
+                Some(Shared::Commute) => call.commute(*container),
+            };
         }
         graph.call(call);
     }

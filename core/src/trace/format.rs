@@ -53,6 +53,7 @@ optional_fields! {
     instead: f64,
     failed: bool,
     operands: Cow<'a, [Operand]>,
+    shared: Cow<'a, [(u32, Shared)]>,
     bytes: u64,
     workers: u32,
     gpus: u32,
@@ -61,6 +62,16 @@ optional_fields! {
 /// A buffer's number, its bytes, and what a call does with it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Operand(pub u64, pub u64, pub Use);
+
+/// How a call shares an operand with its neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shared {
+    /// `#[commute]`.
+    Commute,
+    /// `#[reduce]`.
+    Reduce,
+}
 
 /// An [`Access`], as a file spells it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use format::{Args, Line, VERSION};
-pub use format::{Operand, Use};
+pub use format::{Operand, Shared, Use};
 pub(crate) use nesting::Nesting;
 
 /// What a trace file holds. Times are in seconds from the start of the recording.
@@ -72,6 +72,18 @@ pub struct Call {
     pub failed: bool,
     /// The buffers that it used.
     pub operands: Box<[Operand]>,
+    /// Those that it shared, by their places in `operands`, rising.
+    pub shared: Box<[(u32, Shared)]>,
+}
+
+impl Call {
+    /// Each operand, and how it was shared if it was.
+    pub fn uses(&self) -> impl Iterator<Item = (Operand, Option<Shared>)> {
+        let mut shared = self.shared.iter().peekable();
+        let operands = self.operands.iter().zip(0..);
+        operands
+            .map(move |(&operand, at)| (operand, shared.next_if(|it| it.0 == at).map(|it| it.1)))
+    }
 }
 
 /// One copy between memories.

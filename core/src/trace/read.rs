@@ -232,7 +232,11 @@ impl Builder<'_> {
                     instead: optional("instead", args.instead)?,
                     failed: args.failed.unwrap_or(false),
                     operands: args.operands.unwrap_or_default().into(),
+                    shared: args.shared.unwrap_or_default().into(),
                 };
+                if call.uses().filter(|it| it.1.is_some()).count() < call.shared.len() {
+                    return Err("`shared` must list places in `operands`, in rising order".into());
+                }
                 self.trace.calls.push(call);
             }
             ("X", "copy") => {

@@ -168,6 +168,15 @@ unsafe impl Device for CudaDevice {
         unsafe { self.shared.uploads.upload(from, to) }
     }
 
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        self.shared.uploads.with(None, |lane, stream| {
+            // SAFETY: the caller vouches for the range.
+            let zero = || unsafe { sys::cuMemsetD8Async(to, 0, bytes, stream) };
+            self.shared.context.call("zeroing memory", zero)?;
+            lane.finish(stream)
+        })
+    }
+
     unsafe fn download(&self, from: Address, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller's promise is the same.
         unsafe { self.shared.downloads.download(from, to) }

@@ -73,6 +73,10 @@ pub fn component<'a>(component: &'a Component, report: &mut Report) -> Option<Pl
         }
         Kind::Plain
     };
+    let is_valid = is_valid
+        && report
+            .passes(|it| super::sharing::sharing(component, &kind, it))
+            .1;
     let variants = variants.iter().flat_map(Checked::rows).collect();
     is_valid.then_some(Plan { kind, variants })
 }

@@ -7,6 +7,7 @@ mod component;
 mod flow;
 mod method;
 mod operand;
+mod sharing;
 mod signature;
 mod tune;
 mod variant;

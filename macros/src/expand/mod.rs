@@ -17,6 +17,7 @@ mod outside;
 mod parts;
 mod plain;
 mod run;
+mod sharing;
 mod task;
 mod verify;
 mod wrapper;

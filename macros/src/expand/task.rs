@@ -33,6 +33,7 @@ pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream
         }
     }
     let (own, run) = (local("own"), super::run::run(parts, accesses));
+    let sharing = super::sharing::items(parts.component);
     let entries = parts.variants.iter().map(|checked| {
         let (cfgs, entry) = (
             checked.variant.cfgs(),
@@ -54,6 +55,8 @@ pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream
             type Parameters = (#(#slots,)*);
             type Output = #output;
             const PARAMETERS: &'static [&'static str] = &[#(#labels),*];
+
+            #sharing
 
             fn own(#own: &mut #PRIVATE::Entries<Self>) {
                 #(#entries)*

@@ -10,6 +10,7 @@ use syn::{Attribute, Generics, ItemFn, LitStr, Meta, Safety, Visibility};
 use super::item::{Statement, statements};
 use super::options::{ComponentOptions, VariantOptions};
 use super::rewrite::name_impl_traits;
+use super::sharing::{self, Shared};
 use super::{Function, Owner, Predicates, arguments, extract, is, target_features};
 use crate::report::Report;
 use crate::tokens::fingerprint;
@@ -24,6 +25,8 @@ pub struct Component {
     /// Its `impl`, if it is in one.
     pub owner: Option<Rc<Owner>>,
     pub function: Function,
+    /// Its parameters with `#[reduce]` or `#[commute]`.
+    pub shared: Vec<Shared>,
     pub variants: Vec<Variant>,
     /// Imports, constants and helpers that stand beside the variants.
     pub items: Vec<TokenStream>,
@@ -53,6 +56,7 @@ impl Component {
         report: &mut Report,
     ) -> Self {
         predicates.expand(&mut item.attrs, &mut item.sig);
+        let shared = sharing::shared(&mut item.sig, report);
         let mut written = item.sig.clone();
         Function::parse(&mut Vec::new(), &mut written, &mut Report::default());
         if let Some(owner) = owner {
@@ -108,6 +112,7 @@ impl Component {
             signature: item.sig,
             owner: owner.cloned(),
             function,
+            shared,
             variants,
             items,
         }
@@ -176,6 +181,11 @@ impl Variant {
             let allowed = usize::from(options.is_none());
             if let Some(second) = attributes.get(allowed) {
                 report.error(second, "put all the options in one `#[variant(..)]`");
+            }
+            for (_, attribute) in sharing::extract(&mut item.sig) {
+                let message = "this goes on the component's parameter, so that it holds for every \
+                               variant; here the parameter is just `RW` or `GRW`";
+                report.error(attribute, message);
             }
             let options = options.or_else(|| report.take(arguments(attributes.first()?)));
             (

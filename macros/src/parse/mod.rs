@@ -11,6 +11,7 @@ mod item;
 mod options;
 mod owner;
 mod rewrite;
+mod sharing;
 mod tune;
 
 pub use annotation::{Access, Annotation, Form, Use};
@@ -22,6 +23,7 @@ pub use feature::target_features;
 pub use function::{Function, Parameter, Signature, gpu_of};
 pub use item::function;
 pub use owner::Owner;
+pub use sharing::{Shared, Sharing};
 pub use tune::Tuned;
 
 use proc_macro2::TokenStream;

@@ -1,5 +1,6 @@
 //! Components that apply elemental functions to containers.
 
+pub(crate) mod accumulate;
 mod device;
 mod maps;
 mod reductions;

@@ -48,6 +48,8 @@ struct Copies {
     devices: Vec<DeviceCopy>,
     poison: Option<Error>,
     page_lock: PageLock,
+    /// It is all zeros, and will be used first on a GPU.
+    is_blank: bool,
 }
 
 /// Dropping it releases the block, which no call may have staged and not launched.
@@ -117,6 +119,18 @@ impl Storage {
     /// Marks the contents as meaningless until they are overwritten.
     pub(crate) fn set_poison(&self, cause: &Error) {
         self.leave_on_host(&mut self.copies.lock(), Some(cause.clone()));
+    }
+
+    /// For a new storage that is never to be read.
+    pub(super) fn invalidate_host(&self) {
+        let mut copies = self.copies.lock();
+        copies.host_is_stale = true;
+        self.publish(&copies);
+    }
+
+    /// For a new storage of zeros that the host will not write: its first GPU needs no upload.
+    pub(crate) fn zero_on_first_device(&self) {
+        self.copies.lock().is_blank = true;
     }
 
     /// Ends its use of borrowed memory, once any copy under way has ended. From then on it cannot be

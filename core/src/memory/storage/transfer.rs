@@ -17,7 +17,11 @@ impl Storage {
     /// Copies the contents into a fresh block: from a peer if the host has none, else the host.
     pub(crate) fn fill(&self, pin: &Pin) -> Result<()> {
         let mut copies = self.copies.lock();
-        if !self.fill_from_peer(&mut copies, &pin.0)? {
+        if std::mem::take(&mut copies.is_blank) {
+            // SAFETY: the block is fresh, and as large as the buffer.
+            unsafe { pin.0.pool.device.zero(pin.address(), self.host.size()) }
+                .map_err(|error| pin.0.pool.note(error))?;
+        } else if !self.fill_from_peer(&mut copies, &pin.0)? {
             self.download(&mut copies)?;
             let pool = &pin.0.pool;
             copies.page_lock.before_copy(&self.host, &pool.device);

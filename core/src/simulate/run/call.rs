@@ -1,16 +1,18 @@
 //! A call of a graph, as the engine sees it: operands and costs, and no code.
 
+use std::any::TypeId;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::engine::Invocation;
+use crate::engine::{Invocation, Operator, Sharing};
 use crate::memory::{Buffer, Environment};
 use crate::model::{Candidate, WorkerKind};
 use crate::plan::{Ambient, Refusal, Table, TableRef};
 use crate::schedule::widths;
 use crate::simulate::{Cost, Graph, invalid};
+use crate::trace::Shared;
 use crate::variant::{Access, Declaration, Flow, Hints, Processor, VariantInfo};
 
 /// A model starts with as many timings as it would take trials to get, as a saved one has.
@@ -25,10 +27,13 @@ const ALL_KINDS: [WorkerKind; 3] = [
     WorkerKind::Gpu { model: GPU_MODEL },
 ];
 
+/// A simulated variant has three parameters, which take the operands that are shared in these ways.
+const PARAMETERS: [Option<Shared>; 3] = [None, Some(Shared::Commute), Some(Shared::Reduce)];
+
 pub(super) struct SimulatedCall {
     pub(super) table: Arc<Table>,
     pub(super) cost: Cost,
-    pub(super) operands: SmallVec<[(Buffer, Access); 3]>,
+    pub(super) operands: SmallVec<[(Buffer, Access, Option<Shared>); 3]>,
 }
 
 /// A table for each component, with a variant for each kind of worker that any call has a cost for.
@@ -67,9 +72,21 @@ pub(super) fn calibrate(table: &Table, cost: &Cost, work: u64, workers: usize) {
 
 fn variant(kind: WorkerKind) -> VariantInfo {
     let (name, processor, flow): (_, _, &[Flow]) = match kind {
-        WorkerKind::Core => ("core", Processor::Cpu, &[Flow::Host(Access::ReadWrite)]),
-        WorkerKind::Team { .. } => ("parallel", Processor::Cpu, &[Flow::Host(Access::ReadWrite)]),
-        WorkerKind::Gpu { .. } => ("gpu", Processor::Gpu, &[Flow::Device(Access::ReadWrite)]),
+        WorkerKind::Core => (
+            "core",
+            Processor::Cpu,
+            &[Flow::Host(Access::ReadWrite); PARAMETERS.len()],
+        ),
+        WorkerKind::Team { .. } => (
+            "parallel",
+            Processor::Cpu,
+            &[Flow::Host(Access::ReadWrite); PARAMETERS.len()],
+        ),
+        WorkerKind::Gpu { .. } => (
+            "gpu",
+            Processor::Gpu,
+            &[Flow::Device(Access::ReadWrite); PARAMETERS.len()],
+        ),
     };
     let declaration = Declaration {
         name,
@@ -95,14 +112,28 @@ fn kind_of(variant: &VariantInfo, width: u32) -> WorkerKind {
 unsafe impl Invocation for SimulatedCall {
     type Output = ();
 
+    const SHARES: bool = true;
+
+    fn sharing(&self, parameter: usize, _: Access) -> Option<Sharing> {
+        Some(match PARAMETERS[parameter]? {
+            Shared::Commute => Sharing::Commute,
+            Shared::Reduce => Sharing::Reduce(Operator {
+                function: TypeId::of::<Self>(),
+                identity: SmallVec::new(),
+                copier: None,
+            }),
+        })
+    }
+
     fn table(&self) -> TableRef {
         TableRef::Counted(Arc::clone(&self.table))
     }
 
     fn operands(&self, visit: &mut impl FnMut(usize, &Buffer, Access)) {
-        self.operands
-            .iter()
-            .for_each(|(buffer, access)| visit(0, buffer, *access));
+        for (buffer, access, shared) in &self.operands {
+            let parameter = PARAMETERS.iter().position(|it| it == shared);
+            visit(parameter.unwrap_or(0), buffer, *access);
+        }
     }
 
     fn check(&self, variant: usize, _: &Ambient<'_>) -> Result<(), Refusal> {

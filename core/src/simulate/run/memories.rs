@@ -150,7 +150,7 @@ impl Memories {
         pin: &mut Option<Pin>,
         now: f64,
     ) -> Result<Staging> {
-        let Operand { container, access } = operand;
+        let (container, access) = (operand.container, operand.access);
         let Container {
             bytes, copied_at, ..
         } = self.containers[container];

@@ -85,7 +85,13 @@ impl<'a> Run<'a> {
     fn take_turns(&mut self, call: usize) {
         let node = &self.graph.calls[call];
         let operands = self.graph.operands(call).iter();
-        let operands = operands.map(|it| (self.memories.buffer(it.container).clone(), it.access));
+        let operands = operands.map(|it| {
+            (
+                self.memories.buffer(it.container).clone(),
+                it.access,
+                it.shared,
+            )
+        });
         let invocation = SimulatedCall {
             table: Arc::clone(&self.tables[node.component as usize]),
             cost: node.cost,

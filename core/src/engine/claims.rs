@@ -1,0 +1,279 @@
+//! A call's side of its groups: it joins them, takes a copy in each before it runs, and leaves.
+//!
+//! A commuting call takes its containers before it is planned, since its conditions may look at them.
+//! A reducing one takes its copies afterwards, when it is known where they are wanted. Either takes
+//! all or none, and a holder of copies waits for nothing, so no two calls wait for each other.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use smallvec::SmallVec;
+use variflow_dispatch::choose::control::is_frozen;
+
+use super::group::{Combining, Group, LaneId, Sharing, Wish};
+use super::node::Ready;
+use super::ready::ReadyList;
+use super::state::{Header, State};
+use super::{Context, Invocation, Request};
+use crate::graph::Waiter;
+use crate::memory::Buffer;
+use crate::observe::Run;
+use crate::plan::Scope;
+use crate::trace::Shared;
+use crate::variant::Flow;
+use crate::{Result, thread};
+
+/// The operands that a call is to share, each with its parameter.
+pub(super) type Shares = SmallVec<[(usize, Buffer, Sharing); 1]>;
+
+#[derive(Default)]
+pub(super) struct Claims {
+    all: SmallVec<[Claim; 1]>,
+    /// It is planned, and has had to wait for a copy.
+    is_parked: bool,
+}
+
+struct Claim {
+    group: Arc<Group>,
+    parameter: usize,
+    container: Buffer,
+    /// Its place among the group's members. A combining call has none, and needs no copy.
+    number: Option<u64>,
+    /// The copy that it has, where `None` is the container.
+    held: Option<(LaneId, Option<Buffer>)>,
+}
+
+/// What the call shares. This evaluates the user's identities, so it comes before any turn is taken.
+pub(super) fn shares(call: &impl Invocation) -> Shares {
+    let mut shares = Shares::new();
+    call.operands(&mut |parameter, buffer, access| {
+        // A call inside a variant runs there and then, and frozen calls commute in program order.
+        match call.sharing(parameter, access) {
+            None => {}
+            Some(_) if thread::is_inside_variant() => {}
+            Some(Sharing::Commute) if is_ordered(call) => {}
+            Some(sharing) => shares.push((parameter, buffer.clone(), sharing)),
+        }
+    });
+    shares
+}
+
+/// Whether it must not run on its containers just because they happen to be free.
+#[inline]
+pub(super) fn needs_its_group<I: Invocation>(call: &I) -> bool {
+    I::REDUCES && is_ordered(call)
+}
+
+fn is_ordered(call: &impl Invocation) -> bool {
+    is_frozen() && !call.table().is_simulated()
+}
+
+impl Claims {
+    /// Has `member` join a group for each share. Returns how many turns it must wait for.
+    pub(super) fn join(
+        &mut self,
+        shares: Shares,
+        call: &mut impl Invocation,
+        (request, context): (&Request, &Context),
+        member: &Arc<dyn Waiter>,
+    ) -> usize {
+        let (mut waits, terms) = (0, (request, context, is_ordered(call)));
+        for (parameter, container, sharing) in shares {
+            let (group, number, has_turn) =
+                Group::join(&container, sharing, terms, Arc::clone(member));
+            // SAFETY: the stand-in needs no promise.
+            unsafe { group.bind(call.accumulator(parameter), None) };
+            waits += usize::from(!has_turn);
+            self.all.push(Claim {
+                group,
+                parameter,
+                container,
+                number: Some(number),
+                held: None,
+            });
+        }
+        waits
+    }
+
+    /// That of a call which combines a copy into the container.
+    pub(super) fn combining(terms: &Combining) -> Self {
+        let claim = Claim {
+            group: Arc::clone(&terms.group),
+            parameter: 0,
+            container: terms.container.clone(),
+            number: None,
+            held: None,
+        };
+        Self {
+            all: SmallVec::from_buf([claim]),
+            is_parked: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// Whether a group has the turn on this operand, in the call's place.
+    pub(super) fn covers(&self, buffer: &Buffer) -> bool {
+        self.on(buffer).is_some()
+    }
+
+    /// Has a trace show an operand as the container that the program passed, if it is a copy of one.
+    /// Returns whether it was shared.
+    pub(super) fn describe(&self, buffer: &Buffer, run: &mut Run) -> bool {
+        let claim = self.on(buffer).filter(|claim| claim.number.is_some());
+        claim
+            .inspect(|claim| match claim.group.stand_in() {
+                Some(_) => run.add_shared(&claim.container, Shared::Reduce),
+                None => run.add_shared(&claim.container, Shared::Commute),
+            })
+            .is_some()
+    }
+
+    fn on(&self, buffer: &Buffer) -> Option<&Claim> {
+        self.all.iter().find(|claim| {
+            let copy = claim.held.as_ref().and_then(|held| held.1.as_ref());
+            let forms = [Some(&claim.container), claim.group.stand_in(), copy];
+            let mut forms = forms.into_iter().flatten();
+            forms.any(|form| form.identity() == buffer.identity())
+        })
+    }
+
+    /// Gives back the copies, and leaves the groups.
+    pub(super) fn leave(self, header: &Header, outcome: &Result<()>, ready: &mut ReadyList) {
+        for Claim { group, held, .. } in self.all {
+            if let Err(cause) = outcome {
+                group.fail(cause);
+            }
+            let (mut members, lane) = (group.lock(), held.as_ref().map(|held| held.0));
+            if let Some((lane, copy)) = held {
+                members.give_back(lane, copy);
+            }
+            group.wake(&mut members, lane, ready);
+            group.leave(members, &header.context, ready);
+        }
+    }
+}
+
+impl ReadyList {
+    /// [`plan`](Self::plan) for a call that is in groups. It may be left waiting in one.
+    #[inline(never)]
+    pub(super) fn plan_member(&mut self, mut call: Ready, scope: Scope) -> Option<Ready> {
+        let (header, state) = call.parts();
+        let was_parked = std::mem::take(&mut state.extras().claims.is_parked);
+        if was_parked {
+            count_as_waiting(header, state, false);
+        } else {
+            call = self.take_copies(call, Step::Commute)?;
+            call = self.plan_alone(call, scope)?;
+        }
+        let call = self.take_copies(call, Step::Reduce { was_parked })?;
+        self.check_again(call)
+    }
+
+    /// Gives the call back with all of the copies that this step is about, or parks it with none.
+    /// If one of its reductions has failed, it comes back with that for its fate.
+    fn take_copies(&mut self, mut call: Ready, step: Step) -> Option<Ready> {
+        let (header, state) = call.parts();
+        let mut claims = std::mem::take(&mut state.extras().claims);
+        let wishes = claims.all.iter().enumerate();
+        let wishes = wishes.filter_map(|(at, it)| Some((at, it.wish(step, header, state)?)));
+        let mut wishes: SmallVec<[(usize, Wish); 2]> = wishes.collect();
+        let has = |&(at, wish): &(usize, Wish)| {
+            claims.all[at].held.as_ref().map(|held| held.0) == Some(wish.lane)
+        };
+        if wishes.iter().all(has) {
+            state.extras().claims = claims;
+            return Some(call);
+        }
+
+        // Every thread locks groups in the same order.
+        wishes.sort_by_key(|&(at, _)| Arc::as_ptr(&claims.all[at].group));
+        let groups = wishes
+            .iter()
+            .map(|&(at, _)| Arc::clone(&claims.all[at].group));
+        let groups: SmallVec<[_; 2]> = groups.collect();
+        let mut locked: SmallVec<[_; 2]> = groups.iter().map(|group| group.lock()).collect();
+        let mut busy = None;
+        for (index, &(at, wish)) in wishes.iter().enumerate() {
+            let (claim, group, members) = (&mut claims.all[at], &groups[index], &mut locked[index]);
+            // A new plan wants it elsewhere.
+            if let Some((lane, copy)) = claim.held.take() {
+                // SAFETY: the stand-in needs no promise.
+                unsafe { group.bind(state.body.accumulator(claim.parameter), None) };
+                members.give_back(lane, copy);
+                group.wake(members, Some(lane), self);
+            }
+            match group.provide(members, &claim.container, wish) {
+                Ok(true) => {}
+                Ok(false) => busy = busy.or(Some(index)),
+                Err(error) => group.fail(&state.blame(error)),
+            }
+        }
+
+        let has_failed = groups.iter().any(|group| group.failure().is_some());
+        if let Some(busy) = busy.filter(|_| !has_failed) {
+            claims.is_parked = step != Step::Commute;
+            if claims.is_parked {
+                count_as_waiting(header, state, true);
+            }
+            state.extras().claims = claims;
+            groups[busy].park(&mut locked[busy], wishes[busy].1, call);
+            // It may have been woken for a copy that it now leaves free.
+            for (index, group) in groups.iter().enumerate().filter(|it| it.0 != busy) {
+                group.wake(&mut locked[index], Some(wishes[index].1.lane), self);
+            }
+            return None;
+        }
+        for (&(at, wish), members) in wishes.iter().zip(&mut locked).filter(|_| !has_failed) {
+            let (claim, copy) = (&mut claims.all[at], members.take(wish.lane));
+            let values = copy.as_ref().or(Some(&claim.container));
+            // SAFETY: it has just taken them.
+            unsafe { (claim.group).bind(state.body.accumulator(claim.parameter), values) };
+            claim.held = Some((wish.lane, copy));
+        }
+        state.extras().claims = claims;
+        Some(call)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Commute,
+    Reduce { was_parked: bool },
+}
+
+impl Claim {
+    fn wish(&self, step: Step, header: &Header, state: &State) -> Option<Wish> {
+        let (number, plan) = (self.number?, &state.plan);
+        let (gpu, nanos) = match (step, self.group.stand_in()) {
+            (Step::Commute, None) => (None, None),
+            (Step::Reduce { was_parked }, Some(_)) => {
+                let flow = state.table.variants()[plan.variant as usize].flow();
+                let on_device = matches!(flow.get(self.parameter), Some(Flow::Device(_)));
+                let nanos = (was_parked.then_some(0)).or((plan.nanos != 0).then_some(plan.nanos));
+                (plan.gpu.filter(|_| on_device), nanos)
+            }
+            _ => return None,
+        };
+        Some(Wish {
+            lane: self.group.lane(number, gpu),
+            number,
+            priority: state.priority,
+            nanos,
+            workers: header.context.workers(),
+        })
+    }
+}
+
+/// The planner counts a call that waits for a copy among those ahead in the CPU's queue.
+fn count_as_waiting(header: &Header, state: &State, is_waiting: bool) {
+    let waiting = &header.context.inner().resources.fetching;
+    match (state.plan.gpu, is_waiting) {
+        (Some(_), _) => {}
+        (None, true) => _ = waiting.fetch_add(1, Relaxed),
+        (None, false) => _ = waiting.fetch_sub(1, Relaxed),
+    }
+}

@@ -1,0 +1,476 @@
+//! Consecutive calls that reduce into one buffer, or that commute on it.
+//!
+//! A group stands in the buffer's line as one writer, and its members share that turn. It takes new
+//! members until something else asks for a turn. What a member may touch is a *copy*, which one
+//! member holds at a time. Commuting calls have one copy, the container itself. A reduction may
+//! make more, and combines them into the container before it gives up its turn.
+
+use std::any::{Any, TypeId};
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::panic::Location;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use super::node::{Ready, Unsubmitted};
+use super::ready::ReadyList;
+use super::{Context, Request, settings, startup};
+use crate::graph::{Open, Waiter};
+use crate::memory::{self, Buffer, WeakBuffer};
+use crate::{Error, Result};
+
+/// Making a copy and combining it takes about this long, plus a nanosecond for every two bytes.
+const COPY_NANOS: u64 = 2_000;
+
+/// How a call shares an operand with its neighbours in program order.
+pub enum Sharing {
+    /// They run one at a time, in any order.
+    Commute,
+    /// They run at once, on copies.
+    Reduce(Operator),
+}
+
+/// A reduction's function and its identity.
+pub struct Operator {
+    pub(crate) function: TypeId,
+    pub(crate) identity: SmallVec<[u8; 16]>,
+    /// `None` in a simulation, which has no data to copy.
+    pub(crate) copier: Option<Box<dyn Copier>>,
+}
+
+/// What a reduction does with elements, whose type only this knows.
+pub(crate) trait Copier: Send + Sync {
+    /// So many elements of the identity.
+    fn make(&self, identity: &[u8], len: usize) -> Result<Buffer>;
+
+    /// Puts `values` in the place of those in a call's handle to its container.
+    ///
+    /// # Safety
+    /// They are the container's, a copy from `make`, or a stand-in that the call will not run with.
+    unsafe fn rebind(&self, accumulator: &mut dyn Any, values: Buffer);
+
+    /// Makes the call that combines `copy` into `total`, by way of [`Unsubmitted::combining`].
+    ///
+    /// # Safety
+    /// `copy` came from `make`, and is as long as `total`. Nothing else uses either.
+    unsafe fn combine(&self, copy: Buffer, total: Buffer, terms: Combining) -> Unsubmitted;
+}
+
+/// What a combining call needs besides its arguments.
+pub(crate) struct Combining {
+    pub(super) group: Arc<Group>,
+    pub(super) container: Buffer,
+    pub(super) request: Request,
+    pub(super) context: Cow<'static, Context>,
+}
+
+pub(super) struct Group {
+    /// Weak, since the buffer holds its open group.
+    container: WeakBuffer,
+    reduction: Option<Reduction>,
+    /// Members of two contexts would wait for each other's workers, so a group has those of one.
+    context: usize,
+    /// In frozen mode, how many copies its members go round, each taking them in program order.
+    rota: Option<u64>,
+    /// Those of its first member, for the combining calls.
+    location: &'static Location<'static>,
+    priority: i64,
+    members: Mutex<Members>,
+}
+
+struct Reduction {
+    operator: Operator,
+    /// What a member has in the container's place until it gets a copy: the shape, and no data.
+    /// A member's failure poisons it, which the others then see.
+    stand_in: Buffer,
+}
+
+#[derive(Default)]
+pub(super) struct Members {
+    count: usize,
+    joined: u64,
+    is_closed: bool,
+    has_turn: bool,
+    awaiting_turn: Vec<Arc<dyn Waiter>>,
+    /// Whether some lane has the container among its copies.
+    is_container_taken: bool,
+    lanes: BTreeMap<LaneId, Lane>,
+}
+
+/// Which members may use the same copies.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum LaneId {
+    Host,
+    Gpu(u8),
+    /// A place in the rota.
+    Fixed(u64),
+}
+
+#[derive(Default)]
+struct Lane {
+    /// `None` is the container.
+    free: Vec<Option<Buffer>>,
+    copies: usize,
+    /// The estimated time of the members that have had to wait, less what new copies have cost.
+    waited_nanos: u64,
+    /// How many members have had their copy, which in a rota says who is next.
+    served: u64,
+    /// By priority, and then by the member's number.
+    waiting: BTreeMap<(Reverse<i32>, u64), Ready>,
+}
+
+/// A member's wish for a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Wish {
+    pub(super) lane: LaneId,
+    /// Its place among the members, in program order.
+    pub(super) number: u64,
+    pub(super) priority: i32,
+    /// Its estimated run, if it has one. That is zero once it has been counted.
+    pub(super) nanos: Option<u64>,
+    pub(super) workers: usize,
+}
+
+impl Group {
+    /// Makes `member` one of the open group on `buffer`, or else of a new one. Returns the group,
+    /// the member's number, and whether it has its turn. If not, it is granted that later.
+    pub(super) fn join(
+        buffer: &Buffer,
+        sharing: Sharing,
+        (request, context, is_ordered): (&Request, &Context, bool),
+        member: Arc<dyn Waiter>,
+    ) -> (Arc<Self>, u64, bool) {
+        let operator = match sharing {
+            Sharing::Commute => None,
+            Sharing::Reduce(operator) => Some(operator),
+        };
+        let context_id = std::ptr::from_ref(context.inner()).addr();
+        let open = buffer
+            .turns()
+            .open()
+            .map(|it| it as Arc<dyn Any + Send + Sync>);
+        if let Some(group) = open.and_then(|it| it.downcast::<Self>().ok())
+            && group.context == context_id
+            && group.operator().map(Operator::key) == operator.as_ref().map(Operator::key)
+            && let Some((number, has_turn)) = group.admit(&member)
+        {
+            return (group, number, has_turn);
+        }
+
+        let most = 1 + settings::pending_memory() / buffer.size().max(1);
+        let group = Arc::new(Self {
+            container: buffer.downgrade(),
+            reduction: operator.map(|operator| Reduction {
+                operator,
+                stand_in: Buffer::without_data(buffer.len()),
+            }),
+            context: context_id,
+            rota: is_ordered.then(|| context.workers().clamp(1, most) as u64),
+            location: request.location,
+            priority: request.priority,
+            members: Mutex::new(Members {
+                count: 1,
+                joined: 1,
+                awaiting_turn: vec![member],
+                ..Members::default()
+            }),
+        });
+        let has_turn = buffer.turns().take(true, || Arc::clone(&group) as _);
+        if has_turn {
+            group.begin_turn();
+        }
+        buffer.turns().leave_open(Arc::clone(&group) as _);
+        (group, 0, has_turn)
+    }
+
+    fn admit(&self, member: &Arc<dyn Waiter>) -> Option<(u64, bool)> {
+        let mut members = self.lock();
+        if members.is_closed {
+            return None;
+        }
+        members.count += 1;
+        members.joined += 1;
+        if !members.has_turn {
+            members.awaiting_turn.push(Arc::clone(member));
+        }
+        Some((members.joined - 1, members.has_turn))
+    }
+
+    /// Returns the members that were waiting for it.
+    fn begin_turn(&self) -> Vec<Arc<dyn Waiter>> {
+        let container = self.container.upgrade();
+        if let Some(cause) = container.and_then(|it| it.storage().poison()) {
+            self.fail(&cause);
+        }
+        let mut members = self.lock();
+        members.has_turn = true;
+        std::mem::take(&mut members.awaiting_turn)
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Members> {
+        self.members.lock()
+    }
+
+    /// `None` if its members commute.
+    pub(super) fn stand_in(&self) -> Option<&Buffer> {
+        Some(&self.reduction.as_ref()?.stand_in)
+    }
+
+    fn operator(&self) -> Option<&Operator> {
+        Some(&self.reduction.as_ref()?.operator)
+    }
+
+    /// Gives a member `values` to work on or, given `None`, the stand-in.
+    ///
+    /// # Safety
+    /// `values` is the container or one of its copies, which the member holds.
+    pub(super) unsafe fn bind(&self, accumulator: Option<&mut dyn Any>, values: Option<&Buffer>) {
+        let copier = self.operator().and_then(|it| it.copier.as_ref());
+        if let Some(((copier, accumulator), values)) =
+            copier.zip(accumulator).zip(values.or(self.stand_in()))
+        {
+            // SAFETY: the caller's promise. A member runs only once it holds a copy.
+            unsafe { copier.rebind(accumulator, values.clone()) }
+        }
+    }
+
+    /// Why a reduction can no longer succeed, if it cannot.
+    pub(super) fn failure(&self) -> Option<Error> {
+        self.stand_in()?.storage().poison()
+    }
+
+    pub(super) fn fail(&self, cause: &Error) {
+        if let Some(stand_in) = self.stand_in().filter(|_| self.failure().is_none()) {
+            stand_in.storage().set_poison(cause);
+        }
+    }
+
+    /// The lane of a member whose variant wants the operand on this GPU, or on the host.
+    pub(super) fn lane(&self, number: u64, gpu: Option<u8>) -> LaneId {
+        match (self.rota, gpu) {
+            (Some(copies), _) => LaneId::Fixed(number % copies),
+            (None, Some(gpu)) => LaneId::Gpu(gpu),
+            (None, None) => LaneId::Host,
+        }
+    }
+
+    /// Whether the member could take a copy now. One is made if that is allowed and worth it.
+    pub(super) fn provide(
+        &self,
+        members: &mut Members,
+        container: &Buffer,
+        wish: Wish,
+    ) -> Result<bool> {
+        let lane = members.lanes.entry(wish.lane).or_default();
+        if !self.is_next(lane, wish.number) {
+            return Ok(false);
+        }
+        if lane.free.is_empty() && (lane.copies == 0 || self.pays_to_copy(lane, container, wish)) {
+            // The container serves where it is, and so need not move.
+            let is_here = match wish.lane {
+                _ if self.reduction.is_none() => true,
+                LaneId::Host => container.is_valid_on(None),
+                LaneId::Gpu(gpu) => container.is_valid_on(Some(gpu.into())),
+                LaneId::Fixed(place) => place == 0,
+            };
+            let copy = match is_here && !members.is_container_taken {
+                true => Ok(None),
+                false => self.new_copy(container, wish.lane),
+            };
+            match copy {
+                Ok(copy) => {
+                    members.is_container_taken |= copy.is_none();
+                    lane.free.push(copy);
+                    lane.copies += 1;
+                }
+                Err(error) if lane.copies == 0 => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(!lane.free.is_empty())
+    }
+
+    /// Another copy is made once the waits for one add up to its cost.
+    fn pays_to_copy(&self, lane: &mut Lane, container: &Buffer, wish: Wish) -> bool {
+        let size = container.size();
+        if self.reduction.is_none()
+            || wish.lane != LaneId::Host
+            || lane.copies >= wish.workers
+            || memory::orphaned_bytes().saturating_add(size) > settings::pending_memory()
+        {
+            return false;
+        }
+        let cost = COPY_NANOS + size as u64 / 2;
+        lane.waited_nanos += wish.nanos.unwrap_or(cost);
+        let left = lane.waited_nanos.checked_sub(cost);
+        left.map(|left| lane.waited_nanos = left).is_some()
+    }
+
+    fn new_copy(&self, container: &Buffer, lane: LaneId) -> Result<Option<Buffer>> {
+        let Some(Operator {
+            identity,
+            copier: Some(copier),
+            ..
+        }) = self.operator()
+        else {
+            return Ok(None);
+        };
+        let copy = copier.make(identity, container.len())?;
+        if matches!(lane, LaneId::Gpu(_)) && identity.iter().all(|&byte| byte == 0) {
+            copy.storage().zero_on_first_device();
+        }
+        Ok(Some(copy))
+    }
+
+    fn is_next(&self, lane: &Lane, number: u64) -> bool {
+        self.rota
+            .is_none_or(|copies| number / copies == lane.served)
+    }
+
+    /// Has a member wait until a copy may be free for it.
+    pub(super) fn park(&self, members: &mut Members, wish: Wish, member: Ready) {
+        let priority = if self.rota.is_some() {
+            0
+        } else {
+            wish.priority
+        };
+        let lane = members.lanes.entry(wish.lane).or_default();
+        lane.waiting
+            .insert((Reverse(priority), wish.number), member);
+    }
+
+    /// Lets a waiting member try again for each free copy. After a failure all of them go on, to end.
+    pub(super) fn wake(&self, members: &mut Members, lane: Option<LaneId>, ready: &mut ReadyList) {
+        if self.failure().is_some() {
+            let lanes = members.lanes.values_mut();
+            let waiting = lanes.flat_map(|lane| std::mem::take(&mut lane.waiting).into_values());
+            return waiting.for_each(|member| ready.push(member));
+        }
+        let Some(lane) = lane.and_then(|lane| members.lanes.get_mut(&lane)) else {
+            return;
+        };
+        for _ in 0..lane.free.len() {
+            let first = lane.waiting.first_key_value().map(|(key, _)| key.1);
+            if first.is_some_and(|number| self.is_next(lane, number))
+                && let Some((_, member)) = lane.waiting.pop_first()
+            {
+                ready.push(member);
+            }
+        }
+    }
+
+    /// A member has ended, and has given its copy back.
+    pub(super) fn leave(
+        self: &Arc<Self>,
+        mut members: MutexGuard<'_, Members>,
+        context: &Cow<'static, Context>,
+        ready: &mut ReadyList,
+    ) {
+        members.count -= 1;
+        if members.count > 0 {
+            return;
+        }
+        // More members may come. It waits for them only where combining now would move a GPU's copy
+        // too soon, or would make a frozen result depend on timing.
+        let is_on_gpu = |(id, lane): (&LaneId, &Lane)| {
+            matches!(id, LaneId::Gpu(_)) && lane.free.iter().any(Option::is_some)
+        };
+        let stays_open = self.rota.is_some() || members.lanes.iter().any(is_on_gpu);
+        members.is_closed |= !stays_open || self.failure().is_some();
+        if members.is_closed {
+            drop(members);
+            self.finish(|| Ok(context.clone()), ready);
+        }
+    }
+
+    /// With no member left: has the next copy combined, by a call that is a member too, or gives up
+    /// the turn.
+    fn finish(
+        self: &Arc<Self>,
+        context: impl FnOnce() -> Result<Cow<'static, Context>>,
+        ready: &mut ReadyList,
+    ) {
+        let Some(container) = self.container.upgrade() else {
+            return;
+        };
+        let copier = self.operator().and_then(|it| it.copier.as_ref());
+        if let Some(copier) = copier.filter(|_| self.failure().is_none())
+            && let Some(copy) = self.next_to_combine()
+            && let Ok(context) = context().inspect_err(|cause| self.fail(cause))
+        {
+            let terms = Combining {
+                group: Arc::clone(self),
+                container: container.clone(),
+                request: Request {
+                    location: self.location,
+                    priority: self.priority,
+                    ..Request::here()
+                },
+                context,
+            };
+            // SAFETY: the copy is this group's, and so is the container's turn.
+            let call = unsafe { copier.combine(copy, container, terms) };
+            return call.count().0.into_iter().for_each(|call| ready.push(call));
+        }
+        if let Some(cause) = self.failure() {
+            container.storage().set_poison(&cause);
+        }
+        self.lock().lanes.clear();
+        container.turns().give_up(true, |next| next.grant(ready));
+    }
+
+    /// Lanes are in a fixed order, and so are a frozen reduction's roundings.
+    fn next_to_combine(&self) -> Option<Buffer> {
+        let mut members = self.lock();
+        let lanes = members.lanes.values_mut();
+        let copy = lanes
+            .flat_map(|lane| &mut lane.free)
+            .find_map(Option::take)?;
+        members.count += 1;
+        Some(copy)
+    }
+}
+
+impl Members {
+    /// The copy that [`Group::provide`] has promised.
+    pub(super) fn take(&mut self, lane: LaneId) -> Option<Buffer> {
+        let lane = self.lanes.get_mut(&lane).expect("it has been provided");
+        lane.free.pop().expect("it has been provided")
+    }
+
+    pub(super) fn give_back(&mut self, lane: LaneId, copy: Option<Buffer>) {
+        let lane = self.lanes.get_mut(&lane).expect("the copy came from it");
+        lane.free.push(copy);
+        lane.served += 1;
+    }
+}
+
+impl Operator {
+    fn key(&self) -> (TypeId, &[u8]) {
+        (self.function, &self.identity)
+    }
+}
+
+impl Waiter for Group {
+    fn grant(self: Arc<Self>, ready: &mut dyn Any) {
+        ReadyList::of(ready).push_step(Box::new(move |ready| {
+            let members = self.begin_turn().into_iter();
+            members.for_each(|member| member.grant(ready));
+        }));
+    }
+}
+
+impl Open for Group {
+    fn close(self: Arc<Self>) {
+        let mut members = self.lock();
+        if !std::mem::replace(&mut members.is_closed, true) && members.count == 0 {
+            drop(members);
+            let mut ready = ReadyList::default();
+            self.finish(startup::current, &mut ready);
+            ready.dispatch(None);
+        }
+    }
+}
