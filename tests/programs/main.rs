@@ -3,6 +3,7 @@
 mod components;
 mod model;
 mod program;
+mod sharing;
 mod simulated;
 
 use std::collections::BTreeSet;

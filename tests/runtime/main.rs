@@ -12,6 +12,7 @@ mod placement;
 mod process;
 mod scheduling;
 mod settings;
+mod sharing;
 mod strain;
 mod support;
 mod teams;
