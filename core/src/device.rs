@@ -152,11 +152,22 @@ pub unsafe trait Device: Any + Send + Sync {
         to: Address,
         bytes: usize,
     ) -> Result<()>;
+
+    /// Copies within the device, as [`upload`](Self::upload) does to it. After an error the caller
+    /// goes through the host.
+    ///
+    /// # Safety
+    /// `from` is as in `download`, and `to` is as in `upload`.
+    unsafe fn copy_within(&self, _from: Address, _to: Address, _bytes: usize) -> Result<()> {
+        let message = "the device cannot copy within its memory";
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
 }
 
 /// The runtime's memory on one device, which it can give back to the driver.
 ///
-/// These may evict, so they are never called during a copy.
+/// These may evict, so they are never called during a copy. `release(0)` is the exception: it only
+/// frees the cache.
 pub trait Reclaim: Send + Sync {
     /// Frees all that is cached, and evicts idle buffers until that makes `bytes`. Returns whether
     /// it freed anything.

@@ -16,6 +16,7 @@ mod libraries;
 mod math;
 mod memory;
 mod overlap;
+mod parts;
 mod reserve;
 mod reuse;
 mod startup;

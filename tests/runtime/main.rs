@@ -8,6 +8,7 @@ mod explaining;
 mod failure;
 mod guest;
 mod order;
+mod parts;
 mod placement;
 mod process;
 mod scheduling;

@@ -21,7 +21,7 @@ pub struct Matrix<T> {
     cols: usize,
     /// Present if it is sparse. Never written, so clones share it.
     pattern: Option<Arc<Pattern>>,
-    values: Vector<T>,
+    pub(super) values: Vector<T>,
 }
 
 /// A matrix's buffers.

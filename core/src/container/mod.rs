@@ -13,6 +13,7 @@ mod matrix;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod operand;
+mod parts;
 mod scalar;
 mod sparse;
 mod tiles;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::{Operand, invalid, try_zeros};
+use super::{Operand, try_zeros};
 use crate::Result;
 use crate::engine;
 use crate::memory::Buffer;
@@ -64,6 +64,10 @@ impl<T> Vector<T> {
         self.buffer.storage().is_page_locked()
     }
 
+    pub(super) fn into_buffer(self) -> Buffer {
+        self.buffer
+    }
+
     pub(super) fn around(buffer: Buffer) -> Self {
         let element = PhantomData;
         Self { buffer, element }
@@ -120,13 +124,15 @@ impl<T: Pod> Vector<T> {
         self.lend_mut(Access::Write)
     }
 
-    /// Waits, and gives up the elements without copying them on the host.
+    /// Waits, and gives up the elements without copying them on the host, unless it is only a part
+    /// of a vector that was [split](Self::split).
     pub fn into_vec(self) -> Result<Vec<T>> {
         // SAFETY: the container is consumed, and its buffer was made from a `Vec<T>`.
         unsafe { self.buffer.into_vec() }
     }
 
     /// Waits, and then shortens it, or extends it with `value`. An error leaves it as it was.
+    /// If it is [pinned](Self::pin_memory), or asks to be, so does its new memory.
     pub fn resize(&mut self, len: usize, value: T) -> Result<()> {
         let old = self.read()?;
         if len != old.len() {
@@ -134,35 +140,13 @@ impl<T: Pod> Vector<T> {
             let (kept, added) = values.split_at_mut(len.min(old.len()));
             kept.copy_from_slice(&old[..kept.len()]);
             added.fill(value);
-            *self = Self::from(values);
+            let resized = Self::from(values);
+            if self.buffer.storage().wants_page_lock() {
+                resized.pin_memory();
+            }
+            *self = resized;
         }
         Ok(())
-    }
-
-    /// Waits, and copies it into `count` vectors that calls can use independently. Their lengths
-    /// differ by at most one, longer ones first. A count of zero is an error.
-    pub fn into_chunks(self, count: usize) -> Result<Vec<Self>> {
-        let mut rest = self.read()?;
-        let mut chunks = Vec::new();
-        if count == 0 || chunks.try_reserve_exact(count).is_err() {
-            let message = format!("cannot split a vector into {count} chunks");
-            return Err(invalid(message));
-        }
-        for left in (1..=count).rev() {
-            let (chunk, after) = rest.split_at(rest.len().div_ceil(left));
-            chunks.push(Self::from(chunk));
-            rest = after;
-        }
-        Ok(chunks)
-    }
-
-    /// Waits, and joins `chunks` into one vector.
-    pub fn from_chunks(chunks: impl IntoIterator<Item = Self>) -> Result<Self> {
-        let mut values = Vec::new();
-        for chunk in chunks {
-            values.extend_from_slice(chunk.read()?);
-        }
-        Ok(Self::from(values))
     }
 
     #[inline]

@@ -4,6 +4,7 @@
 
 use std::any::Any;
 use std::future::poll_fn;
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -42,6 +43,38 @@ impl Buffer {
         }
         self.wait_for_turn(access)?;
         self.storage().prepare_host(access).map_err(Error::seen)
+    }
+
+    /// [`bring_to_host`](Self::bring_to_host) for some of the elements, to read and perhaps write.
+    ///
+    /// # Safety
+    /// The caller borrows the container: exclusively, if it `writes`. The elements are `T`s, and
+    /// include `range`.
+    pub(crate) unsafe fn bring_range_to_host<T>(
+        &self,
+        range: Range<usize>,
+        writes: bool,
+    ) -> Result<*mut [T]> {
+        let access = if writes {
+            Access::ReadWrite
+        } else {
+            Access::Read
+        };
+        if !self.is_at_hand(access) {
+            self.wait_for_turn(access)?;
+            let bytes = range.start * size_of::<T>()..range.end * size_of::<T>();
+            self.storage()
+                .prepare_range(bytes, writes)
+                .map_err(Error::seen)?;
+        }
+        let first = self.host::<T>().cast::<T>().wrapping_add(range.start);
+        Ok(std::ptr::slice_from_raw_parts_mut(first, range.len()))
+    }
+
+    /// Waits, and fails, as a read on the host would, but downloads nothing.
+    pub(crate) fn wait_for_writers(&self) -> Result<()> {
+        self.wait_for_turn(Access::Read)?;
+        self.storage().wait_for_devices().map_err(Error::seen)
     }
 
     /// Takes the elements out.

@@ -17,6 +17,7 @@ mod failures;
 #[cfg(unix)]
 mod fork;
 mod group;
+mod handover;
 mod hooks;
 mod host;
 mod hypervisor;
@@ -43,6 +44,7 @@ pub(crate) use context::{Cores, Machine, Wish};
 pub use explain::explain;
 pub(crate) use group::{Combining, Copier};
 pub use group::{Operator, Sharing};
+pub(crate) use handover::regroup;
 pub use hooks::install as set_up;
 pub(crate) use host::fetch;
 pub(crate) use hypervisor::Supervisor;

@@ -141,6 +141,14 @@ unsafe impl Device for Metered {
         Ok(())
     }
 
+    unsafe fn copy_within(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
+        let start = Instant::now();
+        // SAFETY: the caller's promise.
+        unsafe { self.inner.copy_within(from, to, bytes) }?;
+        observe::copy(self.memory, self.memory, bytes, start);
+        Ok(())
+    }
+
     fn copy_set_ups(&self) -> u64 {
         self.inner.copy_set_ups()
     }

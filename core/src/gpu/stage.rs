@@ -34,8 +34,8 @@ pub(super) struct Memory {
 pub(super) struct Users {
     /// How many calls hold pins.
     staged: usize,
-    /// A call wants the memory to itself.
-    is_reserved: bool,
+    /// How many calls want the memory to themselves.
+    reservations: usize,
 }
 
 /// The distinct operands of one call, some of them pinned.
@@ -108,12 +108,15 @@ impl Staged {
             buffer.storage().prepare_host(Access::Read)?;
         }
         let _reserver = self.memory.reserver.lock();
-        let outcome = match self.pin_as(Fit::Near) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory && self.has_excess() => {
-                self.pin_anew()
-            }
-            outcome => outcome,
-        };
+        let mut outcome = self.pin_as(Fit::Near);
+        if self.is_cramped(&outcome) {
+            outcome = self.pin_anew();
+        }
+        if self.is_cramped(&outcome) {
+            // Another call holds a block that an operand is only a part of.
+            self.unpin();
+            outcome = self.memory.alone(|| self.pin_anew());
+        }
         outcome.inspect_err(|_| self.unpin())
     }
 
@@ -244,7 +247,13 @@ impl Staged {
     }
 
     fn has_excess(&self) -> bool {
-        self.pinned().any(|(_, pin)| pin.has_excess())
+        let mut pinned = self.pinned();
+        pinned.any(|(operand, pin)| pin.bytes() > operand.buffer.size())
+    }
+
+    /// Whether blocks of the operands' exact sizes might mend `outcome`.
+    fn is_cramped(&self, outcome: &Result<()>) -> bool {
+        matches!(outcome, Err(error) if error.kind() == ErrorKind::OutOfMemory) && self.has_excess()
     }
 
     /// The caller holds the reserver.
@@ -252,6 +261,7 @@ impl Staged {
         self.count();
         // First what is here, so that none of it is evicted to make room for the rest.
         self.pin_resident();
+        self.pin_incomplete()?;
         for index in 0..self.on_device.len() {
             let Operand {
                 buffer,
@@ -262,7 +272,7 @@ impl Staged {
                 continue;
             };
             let others_hold_any =
-                |in_use| in_use > self.pinned().map(|(_, pin)| pin.bytes()).sum::<usize>();
+                |in_use| in_use > Pin::bytes_of(self.pinned().map(|(_, pin)| pin));
             let (pool, owner) = (&self.memory.state.pool, Some(buffer.owner()));
             let pin = pool.allocate_as(fit, buffer.size(), owner, &others_hold_any)?;
             if access.reads() {
@@ -286,11 +296,24 @@ impl Staged {
         }
     }
 
+    /// Pins the inputs that are here but for some ranges, and copies those in.
+    fn pin_incomplete(&mut self) -> Result<()> {
+        let is_lacking = |it: &&mut Operand| it.pin.is_none() && it.access.reads();
+        for operand in self.on_device.iter_mut().filter(is_lacking) {
+            let storage = operand.buffer.storage();
+            if let Some(pin) = storage.pin_incomplete(&self.memory.state.pool) {
+                storage.fill(&pin)?;
+                operand.pin = Some(pin);
+            }
+        }
+        Ok(())
+    }
+
     /// Returns whether another call wants the memory to itself.
     fn count(&mut self) -> bool {
         let mut users = self.memory.users.lock();
         users.staged += usize::from(!std::mem::replace(&mut self.is_counted, true));
-        users.is_reserved
+        users.reservations > 0
     }
 
     fn unpin(&mut self) {
@@ -316,13 +339,13 @@ impl Drop for Staged {
 }
 
 impl Memory {
-    /// Runs `code` once no other call holds memory, and lets none take any meanwhile. Only the
-    /// stager calls it.
+    /// Runs `code` once no other call holds memory, and lets none take any meanwhile. The caller
+    /// holds none.
     pub(super) fn alone<R>(&self, code: impl FnOnce() -> R) -> R {
-        self.users.lock().is_reserved = true;
+        self.users.lock().reservations += 1;
         self.state.pool.wait_until(|| self.users.lock().staged == 0);
         let result = code();
-        self.users.lock().is_reserved = false;
+        self.users.lock().reservations -= 1;
         result
     }
 }

@@ -4,8 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
 
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
 use super::cache::Allocation;
-use super::mark::Marks;
+use super::mark::{Mark, Marks, keep_latest};
 use super::pool::Pool;
 use super::storage::Owner;
 use crate::Result;
@@ -17,8 +20,8 @@ pub(super) struct Block {
     pub(super) allocation: Allocation,
     /// The bytes that were asked for. The allocation may have more.
     wanted: usize,
-    /// Absent for scratch memory.
-    owner: Option<Weak<Owner>>,
+    /// Locked after a storage, and never together with the pool.
+    tenants: Mutex<Tenants>,
     /// Data that a variant has derived from the contents, and that goes when they do.
     derived: OnceLock<Pin>,
     // These change only under the pool's lock.
@@ -27,12 +30,53 @@ pub(super) struct Block {
     is_released: AtomicBool,
 }
 
-/// Keeps a block on its device.
-pub(crate) struct Pin(pub(super) Arc<Block>);
+/// The buffers that have copies in a block: none in scratch memory, and several after a split.
+struct Tenants {
+    /// Some may have left.
+    owners: SmallVec<[Weak<Owner>; 1]>,
+    copies: usize,
+    /// The unfinished work of the copies that have left.
+    users: Marks,
+}
+
+/// Keeps a block on its device, and has the place of one buffer in it.
+pub(crate) struct Pin(pub(super) Arc<Block>, Address);
 
 impl Block {
-    pub(super) fn address(&self) -> Address {
-        self.allocation.address
+    /// Whether it was allocated for all of these bytes.
+    pub(super) fn contains(&self, start: Address, bytes: usize) -> bool {
+        let offset = start.wrapping_sub(self.allocation.address);
+        offset.saturating_add(bytes as u64) <= self.wanted as u64
+    }
+
+    pub(super) fn add_owner(&self, owner: Weak<Owner>) {
+        let owners = &mut self.tenants.lock().owners;
+        if owners.len() == owners.capacity() {
+            owners.retain(|owner| owner.strong_count() > 0);
+            owners.reserve(owners.len());
+        }
+        owners.push(owner);
+    }
+
+    pub(super) fn add_copy(&self) {
+        self.tenants.lock().copies += 1;
+    }
+
+    /// Notes that a copy has left, after `users`. The last one releases the block.
+    pub(super) fn remove_copy(&self, users: impl Iterator<Item = Arc<Mark>>) {
+        let mut tenants = self.tenants.lock();
+        keep_latest(&mut tenants.users, users);
+        tenants.copies -= 1;
+        if tenants.copies == 0 {
+            let users = std::mem::take(&mut tenants.users);
+            drop(tenants);
+            self.release(users);
+        }
+    }
+
+    /// The work of copies that have left, which may not have finished.
+    pub(super) fn earlier_users(&self) -> Marks {
+        self.tenants.lock().users.clone()
     }
 
     pub(super) fn is_pinned(&self) -> bool {
@@ -69,14 +113,13 @@ impl Block {
         let Some(block) = block.upgrade() else {
             return Ok(());
         };
-        let Some(owner) = block.owner.as_ref().and_then(Weak::upgrade) else {
-            return Ok(());
-        };
-        // If that fails it stays, so it must go back among the idle.
-        let evicted = (*owner).as_ref().evict(&block);
-        if evicted.inspect_err(|_| drop(Pin::new(&block)))?
-            && let Some(listener) = block.pool.on_eviction.get()
-        {
+        let (owners, mut has_evicted) = (block.tenants.lock().owners.clone(), false);
+        for owner in owners.iter().filter_map(Weak::upgrade) {
+            // If that fails it stays, so it must go back among the idle.
+            let evicted = (*owner).as_ref().evict(&block);
+            has_evicted |= evicted.inspect_err(|_| drop(Pin::at(&block, 0)))?;
+        }
+        if has_evicted && let Some(listener) = block.pool.on_eviction.get() {
             listener(block.pool.index, block.wanted);
         }
         Ok(())
@@ -100,28 +143,34 @@ impl Pin {
         wanted: usize,
         owner: Option<Weak<Owner>>,
     ) -> Self {
-        Self(Arc::new(Block {
+        let address = allocation.address;
+        let block = Arc::new(Block {
             pool,
             allocation,
             wanted,
-            owner,
+            tenants: Mutex::new(Tenants {
+                owners: owner.into_iter().collect(),
+                copies: 0,
+                users: Marks::new(),
+            }),
             derived: OnceLock::new(),
             pins: AtomicUsize::new(1),
             last_used: AtomicU64::new(0),
             is_released: AtomicBool::new(false),
-        }))
+        });
+        Self(block, address)
     }
 
-    pub(super) fn new(block: &Arc<Block>) -> Self {
+    pub(super) fn at(block: &Arc<Block>, address: Address) -> Self {
         let mut state = block.pool.state.lock();
         if block.pins.fetch_add(1, Relaxed) == 0 {
             state.idle.remove(&block.last_used.load(Relaxed));
         }
-        Self(Arc::clone(block))
+        Self(Arc::clone(block), address)
     }
 
     pub(crate) fn address(&self) -> Address {
-        self.0.address()
+        self.1
     }
 
     /// All the memory that it keeps.
@@ -129,9 +178,12 @@ impl Pin {
         self.0.allocation.bytes + self.0.derived.get().map_or(0, Self::bytes)
     }
 
-    /// Whether it keeps more memory than was asked for.
-    pub(crate) fn has_excess(&self) -> bool {
-        self.bytes() > self.0.wanted
+    /// All the memory that these keep, of which some may share a block.
+    pub(crate) fn bytes_of<'a>(pins: impl Iterator<Item = &'a Self>) -> usize {
+        let mut pins: SmallVec<[_; 4]> = pins.collect();
+        pins.sort_unstable_by_key(|pin| Arc::as_ptr(&pin.0));
+        pins.dedup_by_key(|pin| Arc::as_ptr(&pin.0));
+        pins.iter().map(|pin| pin.bytes()).sum()
     }
 
     /// The block's derived data, which `make` gives if there is none yet.

@@ -1,8 +1,9 @@
 //! What containers are made of: a storage, and the turns that order its uses.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 
 use crossbeam_utils::CachePadded;
 
@@ -42,8 +43,6 @@ struct Shared {
     turns: Turns<Arc<dyn Waiter>>,
     size: usize,
     storage: Storage,
-    /// Zero until a trace needs it.
-    number: AtomicU64,
     last_writer: AtomicU16,
     is_orphaned: AtomicBool,
 }
@@ -90,17 +89,17 @@ impl AsRef<Storage> for Shared {
 
 impl Buffer {
     pub(crate) fn new(host: HostBlock) -> Self {
-        Self::with_size(host.size(), host, true)
+        Self::with_size(host.size(), Storage::new(host), true)
     }
 
     /// For a simulation: it counts as so many bytes, and holds only `index`.
     pub(crate) fn stand_in(index: usize, bytes: usize) -> Self {
-        Self::with_size(bytes, HostBlock::new(vec![index]), false)
+        Self::with_size(bytes, Storage::new(HostBlock::new(vec![index])), false)
     }
 
     /// It has a length and no bytes, and is valid nowhere.
     pub(crate) fn without_data(len: usize) -> Self {
-        let buffer = Self::with_size(0, HostBlock::new(vec![(); len]), false);
+        let buffer = Self::with_size(0, Storage::new(HostBlock::new(vec![(); len])), false);
         buffer.storage().invalidate_host();
         buffer
     }
@@ -109,12 +108,34 @@ impl Buffer {
         WeakBuffer(Arc::downgrade(&self.shared))
     }
 
-    fn with_size(size: usize, host: HostBlock, is_original: bool) -> Self {
+    /// # Safety
+    /// As for [`Storage::part_of`].
+    pub(super) unsafe fn part(&self, elements: Range<usize>) -> Self {
+        // SAFETY: the caller's promise.
+        let storage = unsafe { Storage::part_of(self.holder(), elements) };
+        Self::with_size(storage.host.size(), storage, false)
+    }
+
+    /// The handle that the program gets of a [`part`](Self::part).
+    pub(crate) fn as_original(&self) -> Self {
+        let (shared, is_original) = (Arc::clone(&self.shared), true);
+        Self {
+            shared,
+            is_original,
+        }
+    }
+
+    /// Its memory has passed to other buffers of the program's, so it will be no orphan.
+    pub(super) fn given_up(mut self) -> Self {
+        self.is_original = false;
+        self
+    }
+
+    fn with_size(size: usize, storage: Storage, is_original: bool) -> Self {
         let shared = Arc::new(Shared {
             turns: Turns::new(),
             size,
-            storage: Storage::new(host),
-            number: AtomicU64::new(0),
+            storage,
             last_writer: AtomicU16::new(NOBODY),
             is_orphaned: AtomicBool::new(false),
         });
@@ -201,16 +222,17 @@ impl Buffer {
         &self.shared.storage
     }
 
+    pub(super) fn holder(&self) -> Arc<Owner> {
+        Arc::<Shared>::clone(&self.shared)
+    }
+
     pub(crate) fn owner(&self) -> std::sync::Weak<Owner> {
         Arc::<Shared>::downgrade(&self.shared)
     }
 
     /// Equal for clones, and for no other buffer there has ever been.
     pub(crate) fn number(&self) -> u64 {
-        static LAST: AtomicU64 = AtomicU64::new(0);
-        let assign = |number| (number == 0).then(|| LAST.fetch_add(1, Relaxed) + 1);
-        let _ = self.shared.number.fetch_update(Relaxed, Relaxed, assign);
-        self.shared.number.load(Relaxed)
+        self.storage().number()
     }
 
     /// Equal for clones, and for no other live buffer.

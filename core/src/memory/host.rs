@@ -1,7 +1,8 @@
-//! A `Vec`, a part of a slab, or a borrowed slice, with its element type erased.
+//! A `Vec`, a part of a slab or of another block, or a borrowed slice, with its element type erased.
 
 use std::any::TypeId;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -37,6 +38,8 @@ enum Source {
     Slab {
         slab: Arc<Allocation>,
     },
+    /// Its storage keeps the block that it is a part of.
+    Part,
     Borrowed {
         zeros: fn(usize) -> HostBlock,
         /// What takes the place of the borrowed memory, if anything is written after the borrow.
@@ -98,6 +101,26 @@ impl HostBlock {
         }
     }
 
+    /// # Safety
+    /// `elements`, counted from the start of this block, lie in its allocation. That outlives the
+    /// part, and is touched there through nothing else.
+    pub(super) unsafe fn part(&self, elements: Range<usize>) -> Self {
+        let start = self
+            .start()
+            .wrapping_add(elements.start * self.element.size);
+        Self {
+            start: AtomicPtr::new(start),
+            len: elements.len(),
+            element: self.element,
+            source: Source::Part,
+        }
+    }
+
+    /// The bytes that come before it in the block that it is a part of.
+    pub(super) fn offset_in(&self, whole: &Self) -> usize {
+        self.start().addr() - whole.start().addr()
+    }
+
     pub(crate) fn is_borrowed(&self) -> bool {
         matches!(self.source, Source::Borrowed { .. })
     }
@@ -148,13 +171,20 @@ impl HostBlock {
         std::ptr::slice_from_raw_parts_mut(self.start(), self.size())
     }
 
+    /// Some of its [`bytes`](Self::bytes).
+    pub(super) fn range(&self, bytes: Range<usize>) -> *mut [u8] {
+        assert!(bytes.end <= self.size());
+        let start = self.bytes().cast::<u8>().wrapping_add(bytes.start);
+        std::ptr::slice_from_raw_parts_mut(start, bytes.len())
+    }
+
     /// Keeps the memory from ever being freed.
     pub(super) fn leak(&self) {
         match &self.source {
             Source::Vec { taken, .. } => taken.store(true, Relaxed),
             Source::Slab { slab } => std::mem::forget(Arc::clone(slab)),
-            // It is never page-locked.
-            Source::Borrowed { .. } => {}
+            // Neither has a page lock of its own.
+            Source::Part | Source::Borrowed { .. } => {}
         }
     }
 

@@ -12,6 +12,18 @@ use crate::error::Origin;
 
 pub(super) type Marks = SmallVec<[Arc<Mark>; 2]>;
 
+/// Adds marks of one device, keeping only the last unfinished one of each stream.
+pub(super) fn keep_latest(marks: &mut Marks, more: impl IntoIterator<Item = Arc<Mark>>) {
+    marks.retain(|mark| !mark.is_passed());
+    for mark in more.into_iter().filter(|mark| !mark.is_passed()) {
+        match marks.iter_mut().find(|known| known.stream == mark.stream) {
+            Some(known) if known.due <= mark.due => *known = mark,
+            Some(_) => {}
+            None => marks.push(mark),
+        }
+    }
+}
+
 /// A fence, with what is known of it on the host, which saves asking the driver.
 pub(crate) struct Mark {
     pub(crate) fence: Fence,

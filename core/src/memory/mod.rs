@@ -3,7 +3,8 @@
 //! A device block is *pinned* from when a call stages it until that call has finished, so an
 //! unpinned block is idle and can be evicted with no further ordering. A copy that goes out of date
 //! gives its memory to the cache at once, with the marks of the work that still uses it. An upload
-//! always fills memory that nothing else uses.
+//! always fills memory that nothing else uses. The parts of a buffer share its blocks, which are
+//! pinned and evicted whole.
 //!
 //! Host memory that the system may not page out, which CUDA also calls pinned, is *page-locked* here.
 //!
@@ -18,6 +19,8 @@ mod mark;
 mod page_lock;
 mod pages;
 mod pool;
+mod ranges;
+mod regroup;
 mod scratch;
 mod slab;
 mod storage;
@@ -33,6 +36,7 @@ pub(crate) use mark::Mark;
 pub(crate) use page_lock::allow_page_locks;
 pub use pages::prefer_huge_pages;
 pub(crate) use pool::{Fit, Pool};
+pub(crate) use regroup::Regrouping;
 pub(crate) use scratch::Scratch;
 pub(crate) use slab::Slab;
 pub(crate) use storage::{MAX_DEVICES, Owner, Storage};

@@ -7,7 +7,7 @@ use super::host::HostBlock;
 use crate::device::Device;
 
 /// Locking costs as much as a few copies do, so it waits for this one.
-const OFTEN: u8 = 4;
+const OFTEN: usize = 4;
 
 /// Staging a smaller buffer costs little beside the copy's latency.
 const LEAST_BYTES: usize = 1 << 20;
@@ -22,7 +22,7 @@ pub(crate) fn allow_page_locks(bytes: usize) {
 
 pub(super) enum PageLock {
     Unlocked {
-        copies: u8,
+        copied_bytes: usize,
     },
     Wanted,
     Locked(Arc<dyn Device>),
@@ -32,13 +32,17 @@ pub(super) enum PageLock {
 
 impl Default for PageLock {
     fn default() -> Self {
-        Self::Unlocked { copies: 0 }
+        Self::Unlocked { copied_bytes: 0 }
     }
 }
 
 impl PageLock {
     pub(super) fn is_locked(&self) -> bool {
         matches!(self, Self::Locked(_))
+    }
+
+    pub(super) fn is_wanted(&self) -> bool {
+        matches!(self, Self::Wanted | Self::Locked(_))
     }
 
     /// Has the next copy lock it.
@@ -48,14 +52,20 @@ impl PageLock {
         }
     }
 
-    /// Counts a copy between `host` and `device` that is about to start, and locks if it is time.
-    pub(super) fn before_copy(&mut self, host: &HostBlock, device: &Arc<dyn Device>) {
+    /// Counts a copy of `copied` bytes between `host` and `device` that is about to start, and
+    /// locks all of `host` if it is time.
+    pub(super) fn before_copy(
+        &mut self,
+        copied: usize,
+        host: &HostBlock,
+        device: &Arc<dyn Device>,
+    ) {
         let bytes = host.size();
         let is_due = match self {
             _ if host.is_borrowed() => false,
-            Self::Unlocked { copies } => {
-                *copies = copies.saturating_add(1);
-                *copies >= OFTEN && bytes >= LEAST_BYTES
+            Self::Unlocked { copied_bytes } => {
+                *copied_bytes = copied_bytes.saturating_add(copied);
+                *copied_bytes / OFTEN >= bytes && bytes >= LEAST_BYTES
             }
             Self::Wanted => true,
             Self::Locked(_) | Self::Refused => false,

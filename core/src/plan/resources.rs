@@ -108,9 +108,10 @@ impl Resources {
             .storage()
             .holder()
             .filter(|_| !buffer.is_valid_on(None));
-        match buffer.size() {
-            0 => 0.0,
-            bytes => self.gpus.copy_seconds(from, to, bytes),
+        let shortfall = buffer.storage().shortfall(to);
+        match shortfall.unwrap_or((from, buffer.size())) {
+            (_, 0) => 0.0,
+            (from, bytes) => self.gpus.copy_seconds(from, to, bytes),
         }
     }
 

@@ -144,6 +144,9 @@ unsafe impl Device for CudaDevice {
     fn allocate(&self, bytes: usize) -> Result<Address> {
         let context = self.shared.context;
         let _entered = context.enter()?;
+        // A lane takes device memory too, and a copy cannot evict to make room for one.
+        self.shared.uploads.prepare();
+        self.shared.downloads.prepare();
         // SAFETY: the host never reads this memory but through a copy.
         let address = unsafe { result::malloc_sync(bytes) };
         address.map_err(|error| context.error(&format!("allocating {bytes} bytes"), error))
@@ -191,6 +194,15 @@ unsafe impl Device for CudaDevice {
         })?;
         mark.pass();
         Ok(())
+    }
+
+    unsafe fn copy_within(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
+        self.shared.uploads.with(None, |lane, stream| {
+            // SAFETY: the caller vouches for both ranges.
+            let copy = || unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream) };
+            self.shared.context.call("copying on the device", copy)?;
+            lane.finish(stream)
+        })
     }
 
     fn copy_set_ups(&self) -> u64 {

@@ -6,14 +6,15 @@
 //! copy is split over several lanes, each on a thread of its own.
 
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::{slice, thread};
 
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUmemorytype, CUstream};
 use once_cell::sync::Lazy;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use variflow_core::device::Address;
 use variflow_core::{ErrorKind, Result};
 
@@ -30,6 +31,9 @@ const MOST_THREADS: usize = 8;
 pub(super) struct Lanes {
     context: &'static Context,
     idle: Mutex<Vec<Lane>>,
+    returned: Condvar,
+    /// Whether a lane has been made. None is ever dropped.
+    has_any: AtomicBool,
 }
 
 impl Lanes {
@@ -37,7 +41,39 @@ impl Lanes {
         Self {
             context,
             idle: Mutex::default(),
+            returned: Condvar::new(),
+            has_any: AtomicBool::new(false),
         }
+    }
+
+    /// Makes the first lane. If that fails, the first copy tries again.
+    pub fn prepare(&self) {
+        if !self.has_any.load(Relaxed) {
+            let _ = self.with(None, |_, _| Ok(()));
+        }
+    }
+
+    /// An idle lane, or a new one. If the device has no room for that even without the runtime's
+    /// cache, it waits for one that is in use.
+    fn take(&self) -> Result<Lane> {
+        if let Some(lane) = self.idle.lock().pop() {
+            return Ok(lane);
+        }
+        let lacks_memory =
+            |lane: &Result<Lane>| matches!(lane, Err(it) if it.kind() == ErrorKind::OutOfMemory);
+        let mut lane = Lane::new(self.context);
+        if lacks_memory(&lane) {
+            if let Some(pool) = self.context.pool.get().and_then(Weak::upgrade) {
+                pool.release(0);
+            }
+            lane = Lane::new(self.context);
+        }
+        if lacks_memory(&lane) && self.has_any.load(Relaxed) {
+            let mut idle = self.idle.lock();
+            self.returned.wait_while(&mut idle, |idle| idle.is_empty());
+            return Ok(idle.pop().expect("one has been returned"));
+        }
+        lane.inspect(|_| self.has_any.store(true, Relaxed))
     }
 
     /// Runs `copy` on an idle lane, and on `stream` or else the lane's own. When it returns, with
@@ -48,14 +84,14 @@ impl Lanes {
         copy: impl FnOnce(&mut Lane, CUstream) -> Result<()>,
     ) -> Result<()> {
         let _entered = self.context.enter()?;
-        let idle = self.idle.lock().pop();
-        let mut lane = idle.map_or_else(|| Lane::new(self.context), Ok)?;
+        let mut lane = self.take()?;
         let stream = stream.unwrap_or(lane.stream.cu_stream());
         let result = copy(&mut lane, stream);
         if result.is_err() {
             self.context.drain(stream);
         }
         self.idle.lock().push(lane);
+        self.returned.notify_one();
         result
     }
 

@@ -54,7 +54,7 @@ fn accesses(call: &mut Call, kernel: &Kernel, arguments: &[Argument]) -> Result<
                 .find(address)
                 .map(|found| found.whole.end() - address)
             {
-                Some(bytes) => accesses.push(Access::new(address, bytes as usize, writes)),
+                Some(bytes) => accesses.push(Access::guess(address, bytes as usize, writes)),
                 None if parameter.passing == Passing::Struct => {}
                 None => {
                     let name = &kernel.name;

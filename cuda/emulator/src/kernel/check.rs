@@ -20,7 +20,7 @@ pub struct Checker {
     dynamic_shared: Access,
     /// The allocations that the launch has used so far.
     buffers: Vec<Access>,
-    global: Shadow,
+    pub global: Shadow,
     shared: Shadow,
     /// The running thread's writes that race with another write, and the bytes that they replace.
     /// Threads may all store one value, but a check comes before its store, so these wait.

@@ -60,6 +60,7 @@ pub fn run(kernel: &Kernel, shape: &Shape, arguments: &[Argument]) -> Result<(),
     };
     let mut places = shape.in_order(volume(shape.grid));
     let ended = places.try_for_each(|index| block.run(coordinates(index, shape.grid)));
+    machine::note_touched(checker.borrow().global.runs());
     let Some(mistake) = checker.borrow_mut().take_mistake() else {
         return ended;
     };

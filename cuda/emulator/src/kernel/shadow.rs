@@ -1,6 +1,7 @@
 //! The latest accesses to each piece of memory, with which a new one might race.
 
 use std::iter;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -42,6 +43,11 @@ pub struct History {
 }
 
 impl History {
+    fn is_used(&self) -> bool {
+        let records = [self.write, self.atomic, self.reads[0], self.reads[1]];
+        records.iter().any(|record| record.code != 0)
+    }
+
     /// Adds an access, and returns an earlier one that it races with.
     ///
     /// One of the two must be a plain write. A plain read beside an atomic update is let pass, since
@@ -78,6 +84,21 @@ pub struct Shadow(FxHashMap<Address, Page>);
 impl Shadow {
     pub fn clear(&mut self) {
         self.0.clear();
+    }
+
+    /// The bytes that have been used, in no order.
+    pub fn runs(&self) -> Vec<Range<Address>> {
+        let mut runs = Vec::<Range<Address>>::new();
+        for (number, Page { width, histories }) in &self.0 {
+            let starts = (number * PAGE..).step_by(*width as usize);
+            for (start, _) in starts.zip(histories).filter(|(_, it)| it.is_used()) {
+                match runs.last_mut() {
+                    Some(run) if run.end == start => run.end += width,
+                    _ => runs.push(start..start + width),
+                }
+            }
+        }
+        runs
     }
 
     /// Visits the histories that cover `access`, each with its own bytes.

@@ -2,10 +2,18 @@
 
 use std::cell::RefCell;
 use std::mem;
+use std::ops::Range;
 
 use super::{Access, Address, Memory};
 
 thread_local!(static LENT: RefCell<Memory> = RefCell::default());
+
+thread_local!(pub(super) static TOUCHED: RefCell<Option<Vec<Range<Address>>>> = RefCell::default());
+
+/// Reports the global memory that a kernel has used, as it ends.
+pub fn note_touched(runs: Vec<Range<Address>>) {
+    TOUCHED.set(Some(runs));
+}
 
 impl Memory {
     pub(super) fn lend<T>(&mut self, work: impl FnOnce() -> T) -> T {

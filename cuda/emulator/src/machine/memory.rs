@@ -32,6 +32,8 @@ pub struct Access {
     pub address: Address,
     pub bytes: usize,
     pub writes: bool,
+    /// It is a kernel's pointer, and may end sooner.
+    pub is_guess: bool,
 }
 
 impl Access {
@@ -40,6 +42,14 @@ impl Access {
             address,
             bytes,
             writes,
+            is_guess: false,
+        }
+    }
+
+    pub fn guess(address: Address, bytes: usize, writes: bool) -> Self {
+        Self {
+            is_guess: true,
+            ..Self::new(address, bytes, writes)
         }
     }
 

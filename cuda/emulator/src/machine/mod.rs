@@ -11,6 +11,7 @@ mod fault;
 mod history;
 mod lend;
 mod memory;
+mod reach;
 mod run;
 mod stream;
 
@@ -22,7 +23,7 @@ pub use self::call::Call;
 pub use self::clock::{Clock, StreamId};
 use self::counts::Counts;
 pub use self::fault::{Fault, Injection};
-pub use self::lend::allocation_at;
+pub use self::lend::{allocation_at, note_touched};
 pub use self::memory::{Access, Address, Memory, POISON, Place, copy, fill, read, write};
 pub use self::stream::{Failure, Point, Sort, Stream, Work};
 use crate::error::Error;
@@ -41,6 +42,7 @@ pub struct Machine {
     /// The work that the host has waited for. Its threads count as one, since we cannot see how
     /// they signal each other.
     awaited: Clock,
+    suspicions: Vec<reach::Suspicion>,
     /// How much work has been enqueued.
     tickets: u64,
     /// Picks what runs next. Without it streams are lazy.
@@ -94,6 +96,7 @@ impl Machine {
             faults: SETTINGS.fault.iter().map(fault).collect(),
             finished: Clock::default(),
             awaited: Clock::default(),
+            suspicions: Vec::new(),
             tickets: 0,
             random: (SETTINGS.seed != 0).then(|| fastrand::Rng::with_seed(SETTINGS.seed)),
         }

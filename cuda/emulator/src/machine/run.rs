@@ -2,6 +2,7 @@
 
 use parking_lot::Condvar;
 
+use super::lend::TOUCHED;
 use super::stream::honour;
 use super::{Call, Clock, Machine, Point, Sort, StreamId};
 use crate::error::{Error, Result};
@@ -76,6 +77,9 @@ impl Machine {
         let work = next.expect("the stream was picked for its work").work;
         let outcome = self.memory.lend(work.run);
         self.finished.set(id, self.finished.get(id) + 1);
+        if let Some(touched) = TOUCHED.take() {
+            self.note_reach((id, self.finished.get(id)), &work.accesses, &touched);
+        }
         if work.sort == Sort::Kernel {
             report::ran(&work.name);
             for access in &work.accesses {

@@ -6,6 +6,7 @@ use std::{fmt, mem};
 
 use super::history::Use;
 use super::memory::Allocation;
+use super::reach::Suspicion;
 use super::{Access, Address, Call, Clock, Fault, Machine, Place, StreamId};
 use crate::error::{Error, Result};
 use crate::report;
@@ -195,7 +196,7 @@ impl Machine {
     /// Whether no unfinished work conflicts with `access`.
     pub fn is_idle(&mut self, access: Access) -> bool {
         let found = self.memory.find(access.address);
-        found.is_none_or(|found| found.history.conflict(access, &self.finished).is_none())
+        found.is_none_or(|found| found.history.conflicts(access, &self.finished).count() == 0)
     }
 
     fn count(&mut self, stream: StreamId, work: &Work, before: &Clock) {
@@ -285,7 +286,7 @@ impl Call {
         match stream {
             Some(stream) => machine.accept(stream, work),
             None => {
-                machine.check_races(&work, "the host", &machine.awaited.clone());
+                machine.check_races(&work, None, &machine.awaited.clone());
                 let _ = (work.run)();
             }
         }
@@ -306,7 +307,7 @@ impl Machine {
         let start = self.start(id, work.sort);
         let position = start.clock.get(id) + 1;
         self.count(id, &work, &start.clock);
-        self.check_races(&work, format_args!("stream {id}"), &start.clock);
+        self.check_races(&work, Some((id, position)), &start.clock);
         for &access in &work.accesses {
             if let Some(allocation) = self.memory.find(access.address) {
                 let name = Arc::clone(&work.name);
@@ -341,12 +342,15 @@ impl Machine {
         self.run_some();
     }
 
-    fn check_races(&mut self, work: &Work, actor: impl fmt::Display, before: &Clock) {
+    /// `place` is the work's stream and its number there, unless the host does it.
+    fn check_races(&mut self, work: &Work, place: Option<(StreamId, u64)>, before: &Clock) {
         for &access in &work.accesses {
-            if let Some(allocation) = self.memory.find(access.address)
-                && let Some(earlier) = allocation.history.conflict(access, before)
-            {
-                report::violation(format_args!(
+            let Some(allocation) = self.memory.find(access.address) else {
+                continue;
+            };
+            for earlier in allocation.history.conflicts(access, before) {
+                let actor = place.map_or("the host".into(), |(id, _)| format!("stream {id}"));
+                let message = format!(
                     "race: `{}` on {actor} {} {} bytes at {:#x}, and nothing orders it after `{}` \
                      on stream {}, which {} them",
                     work.name,
@@ -356,7 +360,26 @@ impl Machine {
                     earlier.name,
                     earlier.stream,
                     earlier.access.verb(),
-                ));
+                );
+                let earlier_place = Some((earlier.stream, earlier.position));
+                let mut both = [(earlier.access, earlier_place), (access, place)];
+                both.sort_by_key(|(access, _)| access.address);
+                match both {
+                    [(low, Some(kernel)), (high, _)]
+                        if low.is_guess && low.address < high.address =>
+                    {
+                        self.suspicions.push(Suspicion {
+                            kernel,
+                            pointer: low.address,
+                            contested: high.address,
+                            message,
+                        });
+                    }
+                    _ => {
+                        report::violation(format_args!("{message}"));
+                        break;
+                    }
+                }
             }
         }
     }
