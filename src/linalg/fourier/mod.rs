@@ -6,9 +6,12 @@ use variflow_cuda::math;
 
 use super::Real;
 use crate::algorithm::cuda::fold_grid;
-use crate::algorithm::host::Threads;
+use crate::algorithm::host::{Threads, shared_cost};
 use crate::gpu::{Gpu, GpuSliceMut};
 use crate::{Result, Vector, component, flow, variant};
+
+/// About how many cycles a transform takes for each element, less what sharing it adds.
+const STEPS: usize = 4;
 
 /// Which way [`fft()`] transforms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,13 +40,17 @@ pub enum Direction {
 /// ```
 #[component(work = data.len(), class = has_small_factors(data.len()))]
 pub fn fft<T: Real>(direction: Direction, data: &mut Vector<[T; 2]>) {
-    #[variant]
+    #[variant(cost = data.len())]
     #[flow(NA, RW)]
     fn serial<T: Real>(direction: Direction, data: &mut [[T; 2]]) {
         host::transform(Threads::One, direction, data);
     }
 
-    #[variant(parallel, valid_if = host::can_share(data.len()))]
+    #[variant(
+        parallel,
+        valid_if = host::can_share(data.len()),
+        cost = shared_cost(data.len() * STEPS) / STEPS
+    )]
     #[flow(NA, RW)]
     fn parallel<T: Real>(direction: Direction, data: &mut [[T; 2]]) {
         host::transform(Threads::All, direction, data);

@@ -35,13 +35,17 @@ const PIVOTS: &str = include_str!("pivots.cu");
     class = triangle,
 )]
 pub fn potrf<T: Real>(triangle: Triangle, a: &mut Matrix<T>, offset: usize) {
-    #[variant]
+    #[variant(cost = Size([a.rows(); 3]).work())]
     #[flow(NA, RW, NA)]
     fn serial<T: Real>(triangle: Triangle, a: DenseMut<T>, offset: usize) -> Result<()> {
         on_host(kernels::native(), triangle, a, offset)
     }
 
-    #[variant(parallel, valid_if = Size([a.rows(); 3]).is_worth_sharing())]
+    #[variant(
+        parallel,
+        valid_if = Size([a.rows(); 3]).is_worth_sharing(),
+        cost = Size([a.rows(); 3]).shared_cost()
+    )]
     #[flow(NA, RW, NA)]
     fn parallel<T: Real>(triangle: Triangle, a: DenseMut<T>, offset: usize) -> Result<()> {
         on_host(&Threads::new(kernels::native()), triangle, a, offset)

@@ -42,7 +42,7 @@ pub fn gemm<T: Real>(
     beta: T,
     c: &mut Matrix<T>,
 ) {
-    #[variant]
+    #[variant(cost = size(op_a.shape(a.rows(), a.cols()), c.cols()).work())]
     #[flow(NA, NA, NA, R, R, NA, RW)]
     fn serial<T: Real>(
         op_a: Op,
@@ -56,7 +56,11 @@ pub fn gemm<T: Real>(
         on_host(kernels::native(), op_a, op_b, alpha, a, b, beta, c)
     }
 
-    #[variant(parallel, valid_if = size(op_a.shape(a.rows(), a.cols()), c.cols()).is_worth_sharing())]
+    #[variant(
+        parallel,
+        valid_if = size(op_a.shape(a.rows(), a.cols()), c.cols()).is_worth_sharing(),
+        cost = size(op_a.shape(a.rows(), a.cols()), c.cols()).shared_cost()
+    )]
     #[flow(NA, NA, NA, R, R, NA, RW)]
     fn parallel<T: Real>(
         op_a: Op,

@@ -21,6 +21,14 @@ impl Size {
         self.work() >= 1 << 21
     }
 
+    /// The `cost` hint of a parallel variant, where the serial one's is [`work`](Self::work). A call
+    /// of a tile's size is usually one of many, which do better side by side.
+    pub(super) fn shared_cost(self) -> usize {
+        const LARGEST_TILE: usize = 512 * 512 * 512;
+        let cores = variflow_core::platform::usable_cores();
+        (self.work() / cores).saturating_add(self.work().min(LARGEST_TILE))
+    }
+
     pub(super) fn fits_openblas(self) -> bool {
         Blas::OpenBlas.accepts(self.0)
     }

@@ -43,7 +43,7 @@ pub fn trsm<T: Real>(
     a: &Matrix<T>,
     b: &mut Matrix<T>,
 ) {
-    #[variant]
+    #[variant(cost = Size([b.rows(), b.cols(), a.rows()]).work())]
     #[flow(NA, NA, NA, NA, NA, R, RW)]
     fn serial<T: Real>(
         side: Side,
@@ -57,7 +57,11 @@ pub fn trsm<T: Real>(
         on_host(kernels::native(), side, triangle, op, diagonal, alpha, a, b)
     }
 
-    #[variant(parallel, valid_if = Size([b.rows(), b.cols(), a.rows()]).is_worth_sharing())]
+    #[variant(
+        parallel,
+        valid_if = Size([b.rows(), b.cols(), a.rows()]).is_worth_sharing(),
+        cost = Size([b.rows(), b.cols(), a.rows()]).shared_cost()
+    )]
     #[flow(NA, NA, NA, NA, NA, R, RW)]
     fn parallel<T: Real>(
         side: Side,

@@ -39,7 +39,7 @@ pub fn syrk<T: Real>(
     beta: T,
     c: &mut Matrix<T>,
 ) {
-    #[variant]
+    #[variant(cost = size(op.shape(a.rows(), a.cols())).work())]
     #[flow(NA, NA, NA, R, NA, RW)]
     fn serial<T: Real>(
         triangle: Triangle,
@@ -52,7 +52,11 @@ pub fn syrk<T: Real>(
         on_host(kernels::native(), triangle, op, alpha, a, beta, c)
     }
 
-    #[variant(parallel, valid_if = size(op.shape(a.rows(), a.cols())).is_worth_sharing())]
+    #[variant(
+        parallel,
+        valid_if = size(op.shape(a.rows(), a.cols())).is_worth_sharing(),
+        cost = size(op.shape(a.rows(), a.cols())).shared_cost()
+    )]
     #[flow(NA, NA, NA, R, NA, RW)]
     fn parallel<T: Real>(
         triangle: Triangle,
