@@ -19,6 +19,7 @@ pub use variflow_core::component::public::*;
 pub use variflow_core::container::{
     Csr, Dense, DenseMut, Edge, Matrix, Operand, Scalar, Tiles, Vector,
 };
+pub use variflow_core::container::{CsrMut, Object, TileLender, TileSet};
 pub use variflow_core::engine::{Context, ContextBuilder, Resize, Settings, Task, train, wait_all};
 pub use variflow_core::model::public::*;
 pub use variflow_core::variant::{Access, Flow, Processor, VariantInfo};
@@ -74,7 +75,9 @@ pub mod prelude {
         Gpu, GpuCsr, GpuDense, GpuDenseMut, GpuScalar, GpuScalarMut, GpuSlice, GpuSliceMut, Grid,
     };
 
+    pub use crate::gpu::GpuCsrMut;
     pub use crate::{Context, Csr, Dense, DenseMut, Matrix, Operand, Scalar, Task, Tiles, Vector};
+    pub use crate::{CsrMut, Object};
     pub use crate::{component, elemental, flow, flow_call, variant};
 }
 

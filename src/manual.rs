@@ -22,6 +22,7 @@ pages! {
     gpu: "docs/gpu.md",
     matrix_market: "docs/matrix-market.md",
     observing: "docs/observing.md",
+    operands: "docs/operands.md",
     platform: "docs/platform.md",
     scheduling: "docs/scheduling.md",
     settings: "docs/settings.md",

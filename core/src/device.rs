@@ -185,6 +185,12 @@ pub trait Stream: Any + Send {
     /// Starts a call. A `timed` one records an event just before its first piece of work.
     fn begin(&mut self, timed: bool);
 
+    /// Enqueues, as part of a call, setting `bytes` (never zero) at `address` to `byte`.
+    ///
+    /// # Safety
+    /// The call may write the range.
+    unsafe fn fill(&self, address: Address, bytes: usize, byte: u8) -> Result<()>;
+
     /// Ends a call, whether or not its variant failed. An error here retires the device.
     fn end(&mut self) -> Result<Enqueued>;
 }

@@ -10,8 +10,8 @@ use variflow_core::{Buffer, Environment};
 
 use crate::gpu::Gpu;
 use crate::view::{
-    GpuCsr, GpuDense, GpuDenseMut, GpuIter, GpuIterMut, GpuScalar, GpuScalarMut, GpuSlice,
-    GpuSliceMut,
+    GpuCsr, GpuCsrMut, GpuDense, GpuDenseMut, GpuIter, GpuIterMut, GpuScalar, GpuScalarMut,
+    GpuSlice, GpuSliceMut,
 };
 
 /// # Safety
@@ -97,5 +97,9 @@ views! {
             values: shared(values, env),
         },
         Layout::Dense(_) => unreachable!("`fits` refuses a dense matrix"),
+    };
+    Matrix in GW | GRW as GpuCsrMut if sparse: |a, env| {
+        let GpuCsr { cols, offsets, columns, values } = View::<Matrix<T>, GR>::lend(a, env);
+        GpuCsrMut { cols, offsets, columns, values: GpuSliceMut::new(values) }
     };
 }

@@ -2,12 +2,14 @@
 
 mod attributes;
 mod borrowed;
+mod borrowing;
 mod bounds;
 mod conditions;
 mod features;
 mod gpu;
 mod grouping;
 mod methods;
+mod objects;
 mod operands;
 mod plain;
 mod promises;

@@ -2,7 +2,7 @@
 
 #![cfg(feature = "cuda")]
 
-use testkit::Isolated;
+use testkit::{Isolated, emulator};
 use variflow::Result;
 use variflow::gpu::{Gpu, GpuSliceMut};
 use variflow::prelude::*;
@@ -46,6 +46,7 @@ fn assert_caught_on_each_of(gpus: usize) {
             assert_mismatch(&reads, "cuda", "reads an operand that it annotates `W`");
         }
         assert!(y.is_on_host() && y.read().unwrap() == [1; 4]);
+        emulator::check(|counts| assert_eq!(counts.uploads.count, 0));
     });
 }
 

@@ -2,12 +2,16 @@
 
 use std::fmt;
 
+use bytemuck::Pod;
+
 use super::measure::{Measure, broken};
 use super::parameter::Duplicates;
 use super::registry::position;
+use super::result::submit_into;
 use super::task::{Borrowed, Bound, Given, TaskComponent, Variants};
 use super::verify::{self, Tolerance, Verified};
 use crate::Result;
+use crate::container::{Object, Scalar};
 use crate::engine::{self, Context, Request, Task};
 use crate::plan::Explanation;
 
@@ -78,6 +82,26 @@ impl<C: TaskComponent> Call<'_, C> {
     pub fn submit(self) -> Task<C::Output> {
         // SAFETY: `self` holds the caller's borrows, and `keep` shares the same containers.
         unsafe { engine::submit(self.bound, |bound| bound.keep(), self.request) }
+    }
+
+    /// Makes the call, and gives at once the object that its result will be in. Later calls can take
+    /// that with no wait on this thread. If the call fails, the object is poisoned.
+    #[must_use = "if the result is not needed, use `submit`"]
+    pub fn submit_as_object(self) -> Object<C::Output>
+    where
+        C::Output: Sync,
+    {
+        submit_into(self.bound, self.request, Object::holding(None))
+    }
+
+    /// [`submit_as_object`](Self::submit_as_object) for a result that GPUs can read too.
+    #[must_use = "if the result is not needed, use `submit`"]
+    pub fn submit_as_scalar(self) -> Scalar<C::Output>
+    where
+        C::Output: Pod,
+    {
+        let holder = Scalar::new(bytemuck::Zeroable::zeroed());
+        submit_into(self.bound, self.request, holder)
     }
 
     /// [`submit`](Self::submit) for async code: it neither blocks nor runs calls on this thread.

@@ -5,14 +5,14 @@ use std::fmt;
 use bytemuck::Pod;
 
 use crate::container::raw::{Layout, layout, scalar_buffer, vector_buffer};
-use crate::container::{Matrix, Operand, Scalar, Vector};
+use crate::container::{Matrix, Object, Operand, Scalar, Tiles, Vector};
 use crate::memory::Buffer;
 
-/// An operand that conditions can ask about, and `verify()` can copy.
+/// An operand that conditions can ask about.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a container",
-    label = "this must be a `Vector`, a `Scalar`, a `Matrix`, a list of them, or derive `Operand`",
-    note = "put a value in a `Scalar`, or pass it as a parameter of its own"
+    label = "this must be a `Vector`, a `Scalar`, a `Matrix`, an `Object`, a list of them, or derive `Operand`",
+    note = "put a value in a `Scalar` or an `Object`, or pass it as a parameter of its own"
 )]
 pub trait Inspect: Operand + 'static {
     /// What a condition sees of it.
@@ -20,9 +20,6 @@ pub trait Inspect: Operand + 'static {
 
     /// The facts, which last as long as the condition runs.
     fn facts(&self, reader: Reader) -> Self::Facts<'_>;
-
-    /// Waits, and copies it.
-    fn duplicate(&self) -> Self::Held;
 }
 
 /// What a struct with `#[derive(Operand)]` can hold.
@@ -73,20 +70,6 @@ macro_rules! facts {
             }
         }
 
-        impl<T> Clone for $name<'_, T> {
-            fn clone(&self) -> Self {
-                *self
-            }
-        }
-
-        impl<T> Copy for $name<'_, T> {}
-
-        impl<T> fmt::Debug for $name<'_, T> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).finish_non_exhaustive()
-            }
-        }
-
         #[diagnostic::do_not_recommend]
         impl<T: Pod> Inspect for $container<T> {
             type Facts<'a> = $name<'a, T>;
@@ -94,10 +77,6 @@ macro_rules! facts {
             #[inline]
             fn facts(&self, reader: Reader) -> $name<'_, T> {
                 $name(self, reader)
-            }
-
-            fn duplicate(&self) -> Self {
-                self.clone()
             }
         }
     )+};
@@ -193,25 +172,76 @@ impl<'a, O: Inspect> ListFacts<'a, O> {
 }
 
 macro_rules! lists {
-    ($([$($generics:tt)*] $list:ty, |$it:ident| $duplicate:expr;)+) => {$(
+    ($([$($generics:tt)*] $list:ty => $item:ty, |$it:ident| $items:expr;)+) => {$(
         #[diagnostic::do_not_recommend]
-        impl<O: Field, $($generics)*> Inspect for $list {
-            type Facts<'a> = ListFacts<'a, O>;
+        impl<$($generics)*> Inspect for $list {
+            type Facts<'a> = ListFacts<'a, $item>;
 
-            fn facts(&self, reader: Reader) -> ListFacts<'_, O> {
-                ListFacts(self, reader)
-            }
-
-            fn duplicate(&self) -> Self::Held {
+            fn facts(&self, reader: Reader) -> ListFacts<'_, $item> {
                 let $it = self;
-                $duplicate
+                ListFacts($items, reader)
             }
         }
     )+};
 }
 
 lists! {
-    [] [O], |list| list.iter().map(O::duplicate).collect();
-    [] Vec<O>, |list| list.iter().map(O::duplicate).collect();
-    [const N: usize] [O; N], |list| list.each_ref().map(O::duplicate);
+    [O: Field] [O] => O, |list| list;
+    [O: Field] Vec<O> => O, |list| list;
+    [O: Field, const N: usize] [O; N] => O, |list| list;
+    [T: Pod] Tiles<T> => Matrix<T>, |tiles| tiles.all();
 }
+
+#[diagnostic::do_not_recommend]
+impl<O: Field> Inspect for Option<O> {
+    type Facts<'a> = Option<O::Facts<'a>>;
+
+    #[inline]
+    fn facts(&self, reader: Reader) -> Self::Facts<'_> {
+        self.as_ref().map(|item| item.facts(reader))
+    }
+}
+
+/// An [`Object`], as a condition sees it.
+pub struct ObjectFacts<'a, T>(Option<&'a T>);
+
+impl<'a, T> ObjectFacts<'a, T> {
+    /// The value, if the call reads it.
+    #[inline]
+    pub fn contents(&self) -> Option<&'a T> {
+        self.0
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send + Sync + 'static> Inspect for Object<T> {
+    type Facts<'a> = ObjectFacts<'a, T>;
+
+    #[inline]
+    fn facts(&self, reader: Reader) -> ObjectFacts<'_, T> {
+        let token = reader.contents::<u8>(self.buffer());
+        // SAFETY: the call's turn keeps writers out.
+        ObjectFacts(token.and_then(|_| unsafe { &*self.place() }.as_ref()))
+    }
+}
+
+/// Whatever the contents are, facts can be copied and shown.
+macro_rules! opaque {
+    ($($name:ident)+) => {$(
+        impl<T> Clone for $name<'_, T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<T> Copy for $name<'_, T> {}
+
+        impl<T> fmt::Debug for $name<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )+};
+}
+
+opaque!(VectorFacts ScalarFacts MatrixFacts ObjectFacts);

@@ -7,6 +7,7 @@
 
 use std::cell::Cell;
 
+use super::gathered::Gathered;
 use super::parameter::Parameter;
 use super::view::{Accelerator, View};
 use crate::memory::Environment;
@@ -90,6 +91,15 @@ impl<'a, P: Parameter> Loan<'a, P> {
     pub(super) fn grant(self) -> Granted<'a, P::Target> {
         let Self { target, pass } = self;
         Granted { target, pass }
+    }
+}
+
+impl<'a, P: Parameter> Loan<'a, Gathered<P>> {
+    /// The same loan: how the caller borrowed the containers makes no difference to a variant.
+    #[inline]
+    pub(super) fn ungathered(self) -> Loan<'a, P> {
+        let Self { target, pass } = self;
+        Loan { target, pass }
     }
 }
 

@@ -9,6 +9,7 @@
 //! since a method that is found by name may be the user's own.
 
 mod call;
+mod gathered;
 mod immediate;
 mod inspect;
 mod loan;
@@ -16,6 +17,7 @@ mod parameter;
 mod plain;
 mod receive;
 mod registry;
+mod result;
 mod run;
 mod sharing;
 mod task;
@@ -33,7 +35,9 @@ pub mod public {
 
     /// What a condition sees of a container.
     pub mod condition {
-        pub use super::super::inspect::{ListFacts, MatrixFacts, ScalarFacts, VectorFacts};
+        pub use super::super::inspect::{
+            ListFacts, MatrixFacts, ObjectFacts, ScalarFacts, VectorFacts,
+        };
     }
 }
 
@@ -43,6 +47,7 @@ pub mod private {
     pub use variflow_dispatch::__private::*;
 
     pub use super::call::{call, take_apart};
+    pub use super::gathered::{Gather, Gathered, Handles};
     pub use super::immediate::{Family, Immediate, IntoOutcome, Lend, Lends, Returned};
     pub use super::inspect::{Field, Inspect, Reader};
     pub use super::loan::{Arity, Loan, Outcome, foreign};
@@ -55,6 +60,7 @@ pub mod private {
     pub use super::run::run_call;
     pub use super::sharing::reduction;
     pub use super::task::{Entries, Held, TaskComponent, task_variants};
+    pub use super::verify::{Objects, Replicate};
     pub use super::view::{Accelerator, Address, Borrowed, Fields, mode};
     pub use crate::container::raw::{Accumulator, Argument, Input, Output};
     pub use crate::engine::{Sharing, install, set_up};

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use super::inspect::{Inspect, Reader};
 use super::loan::{Arity, Loan, Pass};
+use super::verify::{Objects, Replicate};
 use crate::container::Operand;
 use crate::memory::Buffer;
 use crate::variant::Access;
@@ -33,7 +34,7 @@ pub trait Parameter: 'static {
 
 /// A parameter that `verify()` can run variants on a copy of.
 pub trait Duplicate: Parameter {
-    fn duplicate(given: Self::Given<'_>) -> Self::Held;
+    fn duplicate(given: Self::Given<'_>, objects: &mut Objects) -> Self::Held;
 }
 
 /// A parameter annotated `NA`.
@@ -91,7 +92,7 @@ impl<T: 'static> Parameter for Value<T> {
 }
 
 impl<T: 'static> Duplicate for Value<T> {
-    fn duplicate(given: Self::Given<'_>) -> Owned<T> {
+    fn duplicate(given: Self::Given<'_>, _: &mut Objects) -> Owned<T> {
         given
     }
 }
@@ -129,9 +130,9 @@ macro_rules! containers {
             }
         }
 
-        impl<O: Inspect + ?Sized> Duplicate for $name<O> {
-            fn duplicate(given: Self::Given<'_>) -> O::Held {
-                given.duplicate()
+        impl<O: Replicate + ?Sized + 'static> Duplicate for $name<O> {
+            fn duplicate(given: Self::Given<'_>, objects: &mut Objects) -> O::Held {
+                O::replicate(given, objects)
             }
         }
     )+};
@@ -147,7 +148,7 @@ containers! {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a container",
     label = "a parameter with a flow annotation other than `NA` must be a container",
-    note = "use `Vector`, `Scalar`, `Matrix`, a slice of them, or a struct with `#[derive(Operand)]`; or take it by value, and annotate it `NA`"
+    note = "use `Vector`, `Scalar`, `Matrix`, `Object` of a value that is `Send + Sync`, a slice of them, or a struct with `#[derive(Operand)]`; or take it by value, and annotate it `NA`"
 )]
 pub trait Container {
     /// It exists only for a container.
@@ -226,7 +227,7 @@ pub trait Parameters: 'static {
 
 /// A tuple of [`Duplicate`]s.
 pub trait Duplicates: Parameters {
-    fn duplicate(given: Self::Given<'_>) -> Self::Held;
+    fn duplicate(given: Self::Given<'_>, objects: &mut Objects) -> Self::Held;
 }
 
 macro_rules! tuples {
@@ -275,8 +276,8 @@ macro_rules! tuples {
 
         #[allow(unused_variables, clippy::unused_unit, reason = "for the empty tuple")]
         impl<$($name: Duplicate),*> Duplicates for ($($name,)*) {
-            fn duplicate(given: Self::Given<'_>) -> Self::Held {
-                ($($name::duplicate(given.$index),)*)
+            fn duplicate(given: Self::Given<'_>, objects: &mut Objects) -> Self::Held {
+                ($($name::duplicate(given.$index, objects),)*)
             }
         }
 

@@ -1,6 +1,7 @@
 //! Turns loans into a variant's arguments. The bounds here are the errors that users read, so
 //! each annotation has a trait of its own.
 
+use super::gathered::Gathered;
 use super::immediate::{Family, Receives};
 use super::loan::{Granted, Loan};
 use super::parameter::{Parameter, Read, ReadAndWritten, Value, Written};
@@ -33,6 +34,16 @@ macro_rules! accesses {
                 loan.grant()
             }
         }
+
+        #[diagnostic::do_not_recommend]
+        impl<P: $name> $name for Gathered<P> {
+            type Granted = P::Granted;
+
+            #[inline]
+            fn grant(loan: Loan<'_, Self>) -> Granted<'_, P::Granted> {
+                P::grant(loan.ungathered())
+            }
+        }
     )+};
 }
 
@@ -54,6 +65,7 @@ macro_rules! annotations {
             message = $message,
             label = "the annotation and this type disagree",
             $(note = $note,)+
+            note = "a list gives a `Vec` of such views, and an optional container an `Option` of one",
         )]
         pub unsafe trait $name<'a, V> {
             /// The view, if the operand fits it and the pass is one that runs.
@@ -81,28 +93,28 @@ macro_rules! annotations {
 annotations! {
     R AsR:
         "a `{Self}` annotated `R` cannot be received as `{V}`",
-        "`R` gives a vector as `&[T]`, a scalar as `&T`, a matrix as `Dense<T>` or `Csr<T>`",
+        "`R` gives a vector as `&[T]`, a scalar or an object as `&T`, a matrix as `Dense<T>` or `Csr<T>`",
         "to write to it, annotate it `W` or `RW`; for a GPU's view, `GR`";
     W AsW:
         "a `{Self}` annotated `W` cannot be received as `{V}`",
-        "`W` gives a vector as `&mut [T]`, a scalar as `&mut T`, a matrix as `DenseMut<T>`",
+        "`W` gives a vector as `&mut [T]`, a scalar or an object as `&mut T`, a matrix as `DenseMut<T>` or `CsrMut<T>`",
         "if it is only read, annotate it `R`; for a GPU's view, `GW`";
     RW AsRW:
         "a `{Self}` annotated `RW` cannot be received as `{V}`",
-        "`RW` gives a vector as `&mut [T]`, a scalar as `&mut T`, a matrix as `DenseMut<T>`",
+        "`RW` gives a vector as `&mut [T]`, a scalar or an object as `&mut T`, a matrix as `DenseMut<T>` or `CsrMut<T>`",
         "if it is only read, annotate it `R`; for a GPU's view, `GRW`";
     GR AsGR:
         "a `{Self}` annotated `GR` cannot be received as `{V}`",
         "`GR` gives `GpuSlice<T>`, `GpuScalar<T>`, `GpuDense<T>` or `GpuCsr<T>`",
-        "to write to it, annotate it `GW` or `GRW`; for the host's view, `R`";
+        "to write to it, annotate it `GW` or `GRW`; for the host's view, which is all that an `Object` has, `R`";
     GW AsGW:
         "a `{Self}` annotated `GW` cannot be received as `{V}`",
-        "`GW` gives `GpuSliceMut<T>`, `GpuScalarMut<T>` or `GpuDenseMut<T>`",
-        "if it is only read, annotate it `GR`; for the host's view, `W`";
+        "`GW` gives `GpuSliceMut<T>`, `GpuScalarMut<T>`, `GpuDenseMut<T>` or `GpuCsrMut<T>`",
+        "if it is only read, annotate it `GR`; for the host's view, which is all that an `Object` has, `W`";
     GRW AsGRW:
         "a `{Self}` annotated `GRW` cannot be received as `{V}`",
-        "`GRW` gives `GpuSliceMut<T>`, `GpuScalarMut<T>` or `GpuDenseMut<T>`",
-        "if it is only read, annotate it `GR`; for the host's view, `RW`";
+        "`GRW` gives `GpuSliceMut<T>`, `GpuScalarMut<T>`, `GpuDenseMut<T>` or `GpuCsrMut<T>`",
+        "if it is only read, annotate it `GR`; for the host's view, which is all that an `Object` has, `RW`";
     RI AsRI:
         "a `{Self}` annotated `RI` cannot be received as `{V}`",
         "`RI` gives `std::slice::Iter<T>` or `*const T`";

@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 
 use bytemuck::Pod;
 
-use super::{Csr, Dense, DenseMut, Matrix, Operand, Scalar, Vector, invalid};
+use super::{Csr, CsrMut, Dense, DenseMut, Matrix, Operand, Scalar, Vector, invalid};
 use crate::Result;
 use crate::memory::{Buffer, HostBlock};
 use crate::variant::Access;
@@ -27,7 +27,7 @@ pub trait Input<'a, O: ?Sized> {
 /// What `run` takes for a parameter of type `&mut O`.
 #[diagnostic::on_unimplemented(
     message = "`run` cannot take `{Self}` for `&mut {O}`",
-    note = "pass the container or its view: `&mut [T]` for a `Vector`, `&mut T` for a `Scalar`, `DenseMut` for a `Matrix`"
+    note = "pass the container or its view: `&mut [T]` for a `Vector`, `&mut T` for a `Scalar`, `DenseMut` or `CsrMut` for a `Matrix`"
 )]
 pub trait Output<'a, O: ?Sized> {
     /// Lends it to one call.
@@ -229,4 +229,10 @@ views! {
     Output [mut] [] DenseMut<'a, T> => Matrix<T>,
         |it| (it.rows(), it.cols(), NonNull::from(it.into_values())),
         |(rows, cols, values)| Matrix::around(rows, cols, None, over(values));
+    Output [mut] [] CsrMut<'a, T> => Matrix<T>,
+        |it| (it.rows(), it.cols(), it.offsets(), it.columns(), NonNull::from(it.into_values())),
+        |(rows, cols, offsets, columns, values)| {
+            let pattern = (over(offsets.into()), over(columns.into()));
+            Matrix::around(rows, cols, Some(pattern), over(values))
+        };
 }

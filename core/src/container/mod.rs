@@ -8,22 +8,28 @@ mod accumulator;
 mod borrowed;
 #[cfg(feature = "ndarray")]
 mod borrowed_ndarray;
+mod csr_mut;
 mod edge;
 mod matrix;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod object;
 mod operand;
 mod parts;
 mod scalar;
 mod sparse;
+mod tile_set;
 mod tiles;
 mod vector;
 mod views;
 
+pub use csr_mut::CsrMut;
 pub use edge::Edge;
 pub use matrix::Matrix;
+pub use object::Object;
 pub use operand::Operand;
 pub use scalar::Scalar;
+pub use tile_set::{TileLender, TileSet};
 pub use tiles::Tiles;
 pub use vector::Vector;
 pub use views::{Csr, Dense, DenseMut};

@@ -5,14 +5,14 @@ use std::borrow::Borrow;
 use crate::memory::Buffer;
 use crate::variant::Access;
 
-/// A container, a list of operands, or a struct of them with `#[derive(Operand)]`.
+/// A container, a list or an `Option` of operands, or a struct of them with `#[derive(Operand)]`.
 ///
 /// # Safety
 /// Implement it only by deriving it. Its items are not part of the stable interface.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a container",
     label = "a parameter with a flow annotation other than `NA` must be a container",
-    note = "use `Vector`, `Scalar`, `Matrix`, a slice of them, or a struct with `#[derive(Operand)]`; or annotate it `NA`"
+    note = "use `Vector`, `Scalar`, `Matrix`, `Object`, a slice of them, or a struct with `#[derive(Operand)]`; or annotate it `NA`"
 )]
 pub unsafe trait Operand {
     /// What a pending call keeps.
@@ -68,6 +68,22 @@ unsafe impl<O: Operand<Held = O> + Send + 'static, const N: usize> Operand for [
         self.each_ref().map(|item| unsafe { item.share() })
     }
 
+    fn buffers(&self, access: Access, visit: &mut impl FnMut(&Buffer, Access)) {
+        self.as_slice().buffers(access, visit);
+    }
+}
+
+// SAFETY: as for a slice.
+unsafe impl<O: Operand<Held = O> + Send + 'static> Operand for Option<O> {
+    type Held = Self;
+
+    #[inline]
+    unsafe fn share(&self) -> Self {
+        // SAFETY: the caller's promise.
+        self.as_ref().map(|item| unsafe { item.share() })
+    }
+
+    #[inline]
     fn buffers(&self, access: Access, visit: &mut impl FnMut(&Buffer, Access)) {
         self.as_slice().buffers(access, visit);
     }

@@ -5,14 +5,18 @@ use std::ops::{Index, IndexMut};
 
 use bytemuck::Pod;
 
-use super::{Matrix, Vector, invalid};
-use crate::memory::Slab;
+use super::{Matrix, Operand, Vector, invalid};
+use crate::memory::{Buffer, Slab};
+use crate::variant::Access;
 use crate::{Error, ErrorKind, Result};
 
 /// A grid of contiguous tiles, each a [`Matrix`] that calls can use independently of the others.
 ///
 /// Tiles are indexed by `(tile row, tile column)`. They are square, except in the last row and
 /// column when the matrix's size does not divide by the tile's.
+///
+/// A call can take one tile, [any sets of them](Self::lender), or the whole, which a variant receives
+/// as a `Vec` of views, column after column.
 pub struct Tiles<T> {
     rows: usize,
     cols: usize,
@@ -101,6 +105,15 @@ impl<T> Tiles<T> {
         (read, &mut written[0])
     }
 
+    /// Column after column.
+    pub(crate) fn all(&self) -> &[Matrix<T>] {
+        &self.tiles
+    }
+
+    pub(super) fn all_mut(&mut self) -> &mut [Matrix<T>] {
+        &mut self.tiles
+    }
+
     #[track_caller]
     fn position(&self, (row, col): (usize, usize)) -> usize {
         let (rows, cols) = (self.tile_rows(), self.tile_cols());
@@ -134,6 +147,21 @@ impl<T: Pod> Tiles<T> {
             }
         }
         Ok(matrix)
+    }
+}
+
+// SAFETY: it is the list of its tiles.
+unsafe impl<T: Pod> Operand for Tiles<T> {
+    type Held = Self;
+
+    unsafe fn share(&self) -> Self {
+        // SAFETY: the caller's promise.
+        let tiles = unsafe { self.tiles.share() };
+        Self { tiles, ..*self }
+    }
+
+    fn buffers(&self, access: Access, visit: &mut impl FnMut(&Buffer, Access)) {
+        self.tiles.buffers(access, visit);
     }
 }
 

@@ -7,8 +7,10 @@ mod iter;
 mod matrix;
 mod scalar;
 mod slice;
+mod sparse;
 
 pub use iter::{GpuIter, GpuIterMut};
 pub use matrix::{GpuCsr, GpuDense, GpuDenseMut};
 pub use scalar::{GpuScalar, GpuScalarMut};
 pub use slice::{GpuSlice, GpuSliceMut};
+pub use sparse::GpuCsrMut;

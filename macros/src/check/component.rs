@@ -3,8 +3,8 @@
 use quote::ToTokens;
 use syn::GenericParam;
 
-use super::signature::{borrow, own_signature, task_signature};
-use super::{Checked, method, variant};
+use super::signature::{own_signature, task_signature};
+use super::{Borrows, Checked, method, variant};
 use crate::parse::{Access, Annotation, Component, Parameter, Use, Variant};
 use crate::report::{Report, counted};
 use crate::tokens::text;
@@ -83,7 +83,7 @@ pub fn component<'a>(component: &'a Component, report: &mut Report) -> Option<Pl
 
 /// The most that a parameter's type lets a variant do.
 fn lent(parameter: &Parameter) -> Option<Access> {
-    borrow(&parameter.ty).map(|reference| match reference.mutability {
+    Borrows::of(&parameter.ty).map(|it| match it.outer.mutability {
         Some(_) => Access::ReadWrite,
         None => Access::Read,
     })

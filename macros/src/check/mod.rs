@@ -2,6 +2,7 @@
 //! the bounds in what `expand` makes.
 
 mod attributes;
+mod borrows;
 mod call;
 mod component;
 mod flow;
@@ -14,6 +15,7 @@ mod variant;
 mod wrapper;
 
 pub use attributes::{no_cfg_parameters, no_test};
+pub use borrows::{Borrows, Form};
 pub use call::call;
 pub use component::{Kind, Plan, component};
 pub use flow::Argument;

@@ -2,6 +2,7 @@
 
 use syn::{ReturnType, Type};
 
+use super::borrows::{Borrows, borrow, mistake};
 use super::ordinary_function;
 use crate::parse::{Component, Parameter, is};
 use crate::report::Report;
@@ -64,16 +65,9 @@ pub fn task_signature(component: &Component, report: &mut Report) {
         }
     }
     for Parameter { ty, .. } in &component.function.parameters {
-        if named(ty, "Option")
-            .and_then(first_argument)
-            .and_then(borrow)
-            .is_some()
-        {
-            report.error(
-                ty,
-                "a container cannot be optional: take a list, `&[Vector<T>]`, which may be empty",
-            );
-        } else if let Some(owned) = borrow(ty).and_then(|it| not_a_container(&it.elem)) {
+        if let Some(message) = mistake(ty) {
+            report.error(ty, message);
+        } else if let Some(owned) = Borrows::of(ty).and_then(|it| not_a_container(it.operand())) {
             let message = format!(
                 "a task runs after its call returns, so it borrows only containers: {owned}"
             );
@@ -107,16 +101,4 @@ fn not_a_container(ty: &Type) -> Option<String> {
     } else {
         None
     }
-}
-
-/// A reference that is not `&'static`, which is a value like any other.
-pub fn borrow(ty: &Type) -> Option<&syn::TypeReference> {
-    let Type::Reference(reference) = bare(ty) else {
-        return None;
-    };
-    let is_static = reference
-        .lifetime
-        .as_ref()
-        .is_some_and(|it| it.ident == "static");
-    (!is_static).then_some(reference)
 }

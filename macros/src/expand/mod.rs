@@ -8,6 +8,7 @@ mod condition;
 mod extensible;
 mod feature;
 mod function;
+mod gather;
 mod generics;
 mod hint;
 mod lend;

@@ -65,9 +65,14 @@ pub fn operand(item: &DeriveInput, fields: &Fields) -> TokenStream {
                 fn facts(&self, reader: #private::Reader) -> Self::Facts<'_> {
                     __Facts { #(#members: #private::Inspect::facts(&self.#members, reader)),* }
                 }
+            }
 
-                fn duplicate(&self) -> Self {
-                    Self { #(#members: #private::Inspect::duplicate(&self.#members)),* }
+            // `for<'a>` keeps a field that cannot be copied from being an error here.
+            impl #parameters #private::Replicate for #name #arguments
+                #where_clause, #(for<'a> #types: #private::Replicate<Held = #types>),*
+            {
+                fn replicate(&self, objects: &mut #private::Objects) -> Self {
+                    Self { #(#members: #private::Replicate::replicate(&self.#members, objects)),* }
                 }
             }
 

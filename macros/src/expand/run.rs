@@ -2,29 +2,35 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::Type;
 
 use super::attributes::lint_levels;
+use super::gather;
 use super::parts::Parts;
+use crate::check::{Borrows, Form};
 use crate::parse::{Access, Parameter};
 use crate::root::{PRIVATE, ROOT};
-use crate::tokens::{bare, local};
+use crate::tokens::local;
 
 /// `call` evaluates the options on stand-ins, and the real operands then take their places.
 pub fn run(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream {
     let [mut inputs, mut shown, mut kept, mut given] = [const { Vec::new() }; 4];
-    let (mut loans, mut checks, mut returns) = (quote!(), quote!(), quote!());
+    let [mut loans, mut handles, mut checks, mut returns] = [(); 4].map(|()| quote!());
     let parameters = parts.component.function.parameters.iter().zip(&parts.names);
     for ((Parameter { ty, attributes, .. }, name), access) in parameters.zip(accesses) {
         let levels = lint_levels(attributes);
-        let (Some(_), Type::Reference(reference)) = (access, bare(ty)) else {
+        let borrows = access.and(Borrows::of(ty));
+        let Some(whole) = borrows.filter(|it| matches!(it.form, Form::Whole)) else {
+            let ty = borrows.map_or(quote!(#ty), gather::for_call);
             inputs.push(quote!(#levels #name: #ty));
             for list in [&mut shown, &mut kept, &mut given] {
                 list.push(quote!(#name));
             }
+            // SAFETY (of the generated block): the parameter's borrows outlast this function.
+            let extended = quote!(let #name = unsafe { #PRIVATE::Handles::extend(#name) };);
+            handles.extend(borrows.map(|_| extended));
             continue;
         };
-        let (mutability, operand) = (&reference.mutability, &reference.elem);
+        let (mutability, operand) = (&whole.outer.mutability, &whole.outer.elem);
         let role = match mutability {
             Some(_) => quote!(#PRIVATE::Output<'call, #operand>),
             None => quote!(#PRIVATE::Input<'call, #operand>),
@@ -49,6 +55,7 @@ pub fn run(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream {
         #visibility fn run<'call>(#(#inputs),*) -> #ROOT::Result<#output> {
             #loans
             let ((#(#kept,)*), #request) = #PRIVATE::take_apart(Self::call(#(#shown),*));
+            #handles
             #checks
             // SAFETY: each stand-in has its operand's shape.
             let #result = unsafe { #PRIVATE::run_call::<Self>((#(#given,)*), #request) }?;

@@ -9,8 +9,8 @@ use super::attributes::{allowances, lint_levels};
 use super::condition::Scope;
 use super::lend::{Glue, pass, receive, slot};
 use super::parts::Parts;
-use super::{condition, declaration, hint, inferred, judged, optional, result_of};
-use crate::check::Checked;
+use super::{condition, declaration, gather, hint, inferred, judged, optional, result_of};
+use crate::check::{Borrows, Checked};
 use crate::parse::{Access, Parameter};
 use crate::root::{PRIVATE, ROOT};
 use crate::tokens::{bare, find, has_lifetime, local, named, text};
@@ -20,12 +20,12 @@ pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream
     let parameters = parts.component.function.parameters.iter().zip(&parts.names);
     for ((Parameter { ty, attributes, .. }, name), &access) in parameters.zip(accesses) {
         let (slot, levels) = (slot(access), lint_levels(attributes));
-        if let (Some(_), Type::Reference(reference)) = (access, bare(ty)) {
-            let (mutability, operand) = (&reference.mutability, &reference.elem);
-            let slot = quote!(#PRIVATE::#slot<#operand>);
-            slots.push(if_container(parts, operand, slot));
-            inputs.push(quote!(#levels #name: &'call #mutability #operand));
-            given.push(quote!(#name));
+        if let Some(borrows) = access.and(Borrows::of(ty)) {
+            let (slot, argument) = gather::slot(borrows, quote!(#PRIVATE::#slot), name);
+            let ty = gather::for_call(borrows);
+            slots.push(if_container(parts, borrows.operand(), slot));
+            inputs.push(quote!(#levels #name: #ty));
+            given.push(argument);
         } else {
             slots.push(quote!(#PRIVATE::#slot<#ty>));
             inputs.push(quote!(#levels #name: #ty));

@@ -2,6 +2,7 @@
 
 use once_cell::sync::Lazy;
 
+use super::replicate::{CopiedObject, Objects, Snapshot};
 use crate::Result;
 use crate::component::registry::declare;
 use crate::engine::{self, Invocation, Request};
@@ -13,21 +14,36 @@ use crate::variant::{Access, Flow};
 /// One buffer that the call writes.
 pub(super) struct Output {
     pub(super) buffer: Buffer,
+    parameter: usize,
     /// The parameter's name, and which part of it this is if it has several.
     pub(super) label: String,
     /// What it holds before the call. `None` if the call must not read it.
     before: Option<Vec<u8>>,
 }
 
-/// The written buffers of a call whose operands nothing else can reach.
-pub(super) struct Bench(pub(super) Vec<Output>);
+/// One object that the call writes. It cannot be filled, so under `W` too it starts as it was.
+pub(super) struct WrittenObject {
+    pub(super) copy: Box<dyn CopiedObject>,
+    pub(super) label: String,
+    before: Snapshot,
+}
+
+/// What a call writes, whose operands nothing else can reach.
+pub(super) struct Bench {
+    pub(super) outputs: Vec<Output>,
+    pub(super) objects: Vec<WrittenObject>,
+}
 
 impl Bench {
     /// Fails if an input is poisoned.
     ///
     /// # Safety
     /// Nothing but this bench, and calls that it has waited for, uses the written buffers.
-    pub(super) unsafe fn new(call: &impl Invocation, names: &[&str]) -> Result<Self> {
+    pub(super) unsafe fn new(
+        call: &impl Invocation,
+        names: &[&str],
+        mut copies: Objects,
+    ) -> Result<Self> {
         let mut all = Vec::new();
         call.operands(&mut |parameter, buffer, access| {
             all.push((parameter, buffer.clone(), access))
@@ -38,7 +54,7 @@ impl Bench {
                 .filter(|it| it.0 == of && it.2.writes())
                 .count()
         };
-        let mut outputs = Vec::new();
+        let (mut outputs, mut objects) = (Vec::new(), Vec::new());
         for (place, (parameter, buffer, access)) in all.iter().enumerate() {
             // SAFETY: the call's copies are the caller's, and a shared pattern is never written.
             let before = access
@@ -54,25 +70,38 @@ impl Bench {
                         names[*parameter]
                     ),
                 };
+                let mut known = copies.0.iter();
+                if let Some(at) = known.position(|it| it.buffer().identity() == buffer.identity()) {
+                    let copy = copies.0.swap_remove(at);
+                    // SAFETY: the copy is the caller's, and no call has been made on it.
+                    let before = unsafe { copy.snapshot() };
+                    objects.push(WrittenObject {
+                        copy,
+                        label,
+                        before,
+                    });
+                    continue;
+                }
                 let buffer = buffer.clone();
                 outputs.push(Output {
                     buffer,
+                    parameter: *parameter,
                     label,
                     before,
                 });
             }
         }
-        Ok(Self(outputs))
+        Ok(Self { outputs, objects })
     }
 
     /// Whether the call has a `W` operand.
     pub(super) fn overwrites(&self) -> bool {
-        self.0.iter().any(Output::is_overwritten)
+        self.outputs.iter().any(Output::is_overwritten)
     }
 
     /// Puts back what the call reads, and sets each byte of its `W` operands to `fill`.
     pub(super) fn reset(&self, fill: u8) -> Result<()> {
-        for Output { buffer, before, .. } in &self.0 {
+        for Output { buffer, before, .. } in &self.outputs {
             // SAFETY: the buffer is the bench's alone, and is now ready for writing.
             let bytes = unsafe {
                 buffer.bring_to_host(Access::Write)?;
@@ -83,33 +112,34 @@ impl Bench {
                 None => bytes.fill(fill),
             }
         }
+        for WrittenObject { copy, before, .. } in &self.objects {
+            // SAFETY: the object is the bench's alone, and earlier calls on it have ended.
+            unsafe {
+                copy.buffer().bring_to_host(Access::Write)?;
+                copy.restore(before);
+            }
+        }
         Ok(())
     }
 
-    /// Copies the `W` operands to each GPU, where `GW` alone would leave whatever was there.
-    pub(super) fn upload(&self, request: &Request) {
-        let filled = self.0.iter().filter(|output| output.is_overwritten());
-        let buffers: Vec<_> = filled.map(|output| output.buffer.clone()).collect();
-        for gpu in (0..engine::gpus().len()).filter(|_| !buffers.is_empty()) {
-            let request = Request {
-                variant: Some(0),
-                gpu: Some(gpu),
-                ..request.clone()
-            };
-            // SAFETY: the buffers are the bench's alone.
-            let task = unsafe { engine::submit(Upload(buffers.clone()), |same| same, request) };
-            // A GPU that cannot take them, or is not the context's, cannot run the variant either.
-            let _ = task.wait();
-        }
+    /// The `W` operands that a variant with this signature writes on a GPU.
+    pub(super) fn overwritten_on_gpu(&self, flow: &[Flow]) -> Vec<Buffer> {
+        let is_on_gpu = |it: &&Output| matches!(flow[it.parameter], Flow::Device(_));
+        let outputs = self.outputs.iter().filter(is_on_gpu);
+        let outputs = outputs.filter(|it| it.is_overwritten() && it.buffer.size() > 0);
+        outputs.map(|it| it.buffer.clone()).collect()
     }
 
-    /// What each output holds now.
-    pub(super) fn results(&self) -> Result<Vec<Vec<u8>>> {
-        // SAFETY: the buffers are the bench's alone.
-        self.0
-            .iter()
-            .map(|output| unsafe { contents(&output.buffer) })
-            .collect()
+    /// What each output and each object holds, after a call that has ended.
+    pub(super) fn results(&self) -> Result<(Vec<Vec<u8>>, Vec<Snapshot>)> {
+        let (outputs, objects) = (self.outputs.iter(), self.objects.iter());
+        // SAFETY: they are the bench's alone.
+        unsafe {
+            let outputs = outputs
+                .map(|it| contents(&it.buffer))
+                .collect::<Result<_>>()?;
+            Ok((outputs, objects.map(|it| it.copy.snapshot()).collect()))
+        }
     }
 }
 
@@ -129,18 +159,31 @@ unsafe fn contents(buffer: &Buffer) -> Result<Vec<u8>> {
     }
 }
 
-/// A call that reads its buffers on a GPU, and does nothing.
-struct Upload(Vec<Buffer>);
+/// Sets each byte of `buffers` on the GPU that `request` names, where `GW` alone would leave whatever
+/// was there. Nothing is copied.
+///
+/// # Safety
+/// They are outputs of a bench, none is empty, and earlier calls on them have ended.
+pub(super) unsafe fn fill_on_gpu(buffers: &[Buffer], byte: u8, request: &Request) -> Result<()> {
+    let request = Request {
+        variant: Some(0),
+        ..request.clone()
+    };
+    // SAFETY: the buffers are the bench's alone.
+    unsafe { engine::submit(Fill(buffers.to_vec(), byte), |same| same, request) }.wait()
+}
 
-// SAFETY: it touches nothing.
-unsafe impl Invocation for Upload {
+struct Fill(Vec<Buffer>, u8);
+
+// SAFETY: it writes only its buffers.
+unsafe impl Invocation for Fill {
     type Output = ();
 
     fn table(&self) -> TableRef {
         static TABLE: Lazy<Table> = Lazy::new(|| {
             let row = declare(
-                "upload",
-                &[Flow::Device(Access::Read)],
+                "fill",
+                &[Flow::Device(Access::Write)],
                 true,
                 false,
                 None,
@@ -155,14 +198,16 @@ unsafe impl Invocation for Upload {
     fn operands(&self, visit: &mut impl FnMut(usize, &Buffer, Access)) {
         self.0
             .iter()
-            .for_each(|buffer| visit(0, buffer, Access::Read));
+            .for_each(|buffer| visit(0, buffer, Access::Write));
     }
 
     fn check(&self, _: usize, _: &Ambient<'_>) -> Result<(), Refusal> {
         Ok(())
     }
 
-    unsafe fn run(&self, _: usize, _: &Environment<'_>) -> Result<()> {
-        Ok(())
+    unsafe fn run(&self, _: usize, env: &Environment<'_>) -> Result<()> {
+        // SAFETY: each buffer is on the GPU, and is this call's to write.
+        let fill = |it: &Buffer| unsafe { env.stream().fill(env.address(it), it.size(), self.1) };
+        self.0.iter().try_for_each(fill)
     }
 }

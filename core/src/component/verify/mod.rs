@@ -5,8 +5,10 @@
 
 mod bench;
 mod compare;
+mod replicate;
 
 pub use compare::Tolerance;
+pub use replicate::{Objects, Replicate};
 pub use variflow_dispatch::Verified;
 
 use std::fmt::Debug;
@@ -18,7 +20,8 @@ use crate::engine::{self, Request};
 use crate::error::Origin;
 use crate::variant::Processor;
 use crate::{Error, ErrorKind, Result};
-use bench::Bench;
+use bench::{Bench, fill_on_gpu};
+use replicate::Snapshot;
 
 /// As floats, a large number and NaN: `0.0 * y` hides the one but not the other.
 const FILLINGS: [u8; 2] = [0x55, 0xff];
@@ -39,9 +42,13 @@ where
     if let Some(error) = &request.refused {
         return Err(error.clone().in_call(origin(None)));
     }
+    let mut objects = Objects(Vec::new());
     let (variants, copies) = (
         call.variants,
-        Copies(Arc::new(C::Parameters::duplicate(call.arguments.0))),
+        Copies(Arc::new(C::Parameters::duplicate(
+            call.arguments.0,
+            &mut objects,
+        ))),
     );
     let arguments = copies.clone();
     // SAFETY: the copies are this function's, and `Trial::run` waits for each call on them.
@@ -52,6 +59,7 @@ where
                 arguments,
             },
             C::PARAMETERS,
+            objects,
         )?
     };
     let trial = Trial {
@@ -140,39 +148,65 @@ struct Trial<'a, C: TaskComponent> {
     tolerance: &'a Tolerance,
 }
 
-/// What one run returned, and left in each of the bench's outputs.
+/// What one run returned, and left in each of the bench's outputs and objects.
 struct Results<C: TaskComponent> {
     returned: C::Output,
     outputs: Vec<Vec<u8>>,
+    objects: Vec<Snapshot>,
 }
 
 impl<C: TaskComponent<Output: PartialEq + Debug>> Trial<'_, C> {
     fn run(&self, variant: usize, filling: u8) -> Result<Results<C>> {
-        let on_gpu = self.variants.table.variants()[variant].device() == Processor::Gpu;
-        let request = Request {
+        let row = &self.variants.table.variants()[variant];
+        let named = self.request.gpu.filter(|_| row.device() == Processor::Gpu);
+        let on = |gpu| Request {
             variant: Some(variant),
-            gpu: self.request.gpu.filter(|_| on_gpu),
+            gpu,
             ..self.request.clone()
         };
-        self.bench.reset(filling)?;
-        if on_gpu {
-            self.bench.upload(&request);
+        // The filling is on one GPU, so the variant runs on the first that can take both.
+        let filled = self.bench.overwritten_on_gpu(row.flow());
+        let count = if filled.is_empty() {
+            0
+        } else {
+            engine::gpus().len()
+        };
+        for gpu in (0..count).filter(|&gpu| named.is_none_or(|named| named == gpu)) {
+            self.bench.reset(filling)?;
+            // SAFETY: they are the bench's, and each earlier call has been waited for.
+            if unsafe { fill_on_gpu(&filled, filling, &on(Some(gpu))) }.is_ok() {
+                match self.submit(on(Some(gpu))) {
+                    Err(error) if could_not_start(&error, C::NAME) => {}
+                    Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
+                    ended => return ended,
+                }
+            }
         }
+        // If no GPU could, this call's error says why of each.
+        self.bench.reset(filling)?;
+        self.submit(on(named))
+    }
+
+    fn submit(&self, request: Request) -> Result<Results<C>> {
         let call = Bound {
             variants: self.variants,
             arguments: self.copies.clone(),
         };
         // SAFETY: nothing else can reach the copies.
         let returned = unsafe { engine::submit(call, |same| same, request) }.wait()?;
-        let outputs = self.bench.results()?;
-        Ok(Results { returned, outputs })
+        let (outputs, objects) = self.bench.results()?;
+        Ok(Results {
+            returned,
+            outputs,
+            objects,
+        })
     }
 
     /// Compares one variant's runs over the two fillings.
     fn writes_all(&self, one: &Results<C>, other: &Results<C>) -> Result<(), String> {
         let pairs = self
             .bench
-            .0
+            .outputs
             .iter()
             .zip(one.outputs.iter().zip(&other.outputs));
         for (output, (one, other)) in pairs.filter(|(output, _)| output.is_overwritten()) {
@@ -210,7 +244,7 @@ impl<C: TaskComponent<Output: PartialEq + Debug>> Trial<'_, C> {
     fn difference(&self, one: &Results<C>, other: &Results<C>) -> Option<(String, String, String)> {
         let mut pairs = self
             .bench
-            .0
+            .outputs
             .iter()
             .zip(one.outputs.iter().zip(&other.outputs));
         let in_operand = pairs.find_map(|(output, (one, other))| {
@@ -223,8 +257,18 @@ impl<C: TaskComponent<Output: PartialEq + Debug>> Trial<'_, C> {
                 show(other),
             ))
         });
+        let mut objects = self
+            .bench
+            .objects
+            .iter()
+            .zip(one.objects.iter().zip(&other.objects));
+        let in_object = objects.find_map(|(object, (one, other))| {
+            // Its type need not be `Debug`.
+            let differs = !object.copy.agree(one, other, self.tolerance);
+            differs.then(|| (object.label.clone(), "another".into(), "one value".into()))
+        });
         let (one, other) = (&one.returned, &other.returned);
-        in_operand.or_else(|| {
+        in_operand.or(in_object).or_else(|| {
             let differs = !self.tolerance.0.agrees(one, other);
             differs.then(|| {
                 (

@@ -6,7 +6,7 @@ use super::View;
 use super::mode::{R, RI, RW, RWI, W, WI};
 use crate::Result;
 use crate::container::raw::{self, Layout, layout, scalar_buffer, vector_buffer};
-use crate::container::{Csr, Dense, DenseMut, Matrix, Scalar, Vector};
+use crate::container::{Csr, CsrMut, Dense, DenseMut, Matrix, Object, Scalar, Vector};
 use crate::memory::{Buffer, Environment};
 use crate::plan::Refusal;
 
@@ -51,34 +51,57 @@ views!(W RW: a: Matrix => DenseMut<'a, T>, dense_buffer(a), |all| {
     raw::dense_mut(a.rows(), a.cols(), &mut *all)
 });
 
-// SAFETY: it lends the parts for reading.
-unsafe impl<'a, T> View<'a, Matrix<T>, R> for Csr<'a, T> {
-    #[inline]
-    fn fits(matrix: &Matrix<T>) -> Result<(), Refusal> {
-        match matrix.is_csr() {
-            true => Ok(()),
-            false => Err(Refusal::Format("a CSR matrix")),
-        }
-    }
+macro_rules! sparse {
+    ($($mode:ident: $view:ident, $make:path, [$($exclusive:tt)?];)+) => {$(
+        // SAFETY: the pattern is only read, and only the modes that write get the values exclusively.
+        unsafe impl<'a, T> View<'a, Matrix<T>, $mode> for $view<'a, T> {
+            #[inline]
+            fn fits(matrix: &Matrix<T>) -> Result<(), Refusal> {
+                matrix.is_csr().then_some(()).ok_or(Refusal::Format("a CSR matrix"))
+            }
 
-    #[inline]
-    unsafe fn lend(matrix: &'a Matrix<T>, _: &'a Environment<'_>) -> Self {
-        let Layout::Csr {
-            offsets,
-            columns,
-            values,
-        } = layout(matrix)
-        else {
-            unreachable!("the operand fits");
-        };
-        // SAFETY: the host copies are ready for reading, and are the parts of a checked matrix.
-        unsafe {
-            raw::csr(
-                matrix.cols(),
-                &*offsets.host(),
-                &*columns.host(),
-                &*values.host(),
-            )
+            #[inline]
+            unsafe fn lend(matrix: &'a Matrix<T>, _: &'a Environment<'_>) -> Self {
+                let Layout::Csr { offsets, columns, values } = layout(matrix) else {
+                    unreachable!("the operand fits");
+                };
+                // SAFETY: the host copies are ready, and are the parts of a checked matrix.
+                unsafe {
+                    let values = &$($exclusive)? *values.host();
+                    $make(matrix.cols(), &*offsets.host(), &*columns.host(), values)
+                }
+            }
         }
-    }
+    )+};
 }
+
+sparse! {
+    R: Csr, raw::csr, [];
+    W: CsrMut, CsrMut::unchecked, [mut];
+    RW: CsrMut, CsrMut::unchecked, [mut];
+}
+
+macro_rules! objects {
+    ($($mode:ident [$($exclusive:tt)?])+) => {$(
+        // SAFETY: only the modes that write get an exclusive view.
+        unsafe impl<'a, T> View<'a, Object<T>, $mode> for &'a $($exclusive)? T {
+            #[inline]
+            fn fits(object: &Object<T>) -> Result<(), Refusal> {
+                // SAFETY: only a call that has its turn asks, and before it makes this view.
+                let has_value = unsafe { &*object.place() }.is_some();
+                has_value.then_some(()).ok_or(Refusal::Format("an object that has a value"))
+            }
+
+            #[inline]
+            unsafe fn lend(object: &'a Object<T>, _: &'a Environment<'_>) -> Self {
+                // SAFETY: nothing conflicts with this access.
+                let Some(value) = (unsafe { &$($exclusive)? *object.place() }) else {
+                    unreachable!("the operand fits");
+                };
+                value
+            }
+        }
+    )+};
+}
+
+objects!(R [] W [mut] RW [mut]);

@@ -1,7 +1,8 @@
-//! Views of several containers: a list as a `Vec` or an array, and a derived struct as a tuple.
+//! Views of several containers: a list as a `Vec` or an array, an option as one, and a derived struct as a tuple.
 
 use super::View;
 use crate::Result;
+use crate::container::{Matrix, Tiles};
 use crate::memory::Environment;
 use crate::plan::Refusal;
 
@@ -37,6 +38,32 @@ unsafe impl<'a, O, M, V: View<'a, O, M>, const N: usize> View<'a, [O; N], M> for
     unsafe fn lend(list: &'a [O; N], env: &'a Environment<'_>) -> Self {
         // SAFETY: as for a `Vec`.
         list.each_ref().map(|item| unsafe { V::lend(item, env) })
+    }
+}
+
+// SAFETY: it is the list of the tiles.
+unsafe impl<'a, T, M, V: View<'a, Matrix<T>, M>> View<'a, Tiles<T>, M> for Vec<V> {
+    fn fits(tiles: &Tiles<T>) -> Result<(), Refusal> {
+        <Self as View<'a, [Matrix<T>], M>>::fits(tiles.all())
+    }
+
+    unsafe fn lend(tiles: &'a Tiles<T>, env: &'a Environment<'_>) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { <Self as View<'a, [Matrix<T>], M>>::lend(tiles.all(), env) }
+    }
+}
+
+// SAFETY: as for a `Vec`.
+unsafe impl<'a, O, M, V: View<'a, O, M>> View<'a, Option<O>, M> for Option<V> {
+    #[inline]
+    fn fits(one: &Option<O>) -> Result<(), Refusal> {
+        one.iter().try_for_each(V::fits)
+    }
+
+    #[inline]
+    unsafe fn lend(one: &'a Option<O>, env: &'a Environment<'_>) -> Self {
+        // SAFETY: the caller's promise.
+        one.as_ref().map(|item| unsafe { V::lend(item, env) })
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUresult, CUstream};
 use variflow_core::Result;
-use variflow_core::device::{Enqueued, Fence, Stream};
+use variflow_core::device::{Address, Enqueued, Fence, Stream};
 
 use super::context::{self, Context, Previous};
 use super::device::Shared;
@@ -147,6 +147,13 @@ impl Stream for CallStream {
             // If this fails, so will the call's first piece of work.
             let _ = self.bind();
         }
+    }
+
+    unsafe fn fill(&self, address: Address, bytes: usize, byte: u8) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        self.enqueue("filling memory", || unsafe {
+            sys::cuMemsetD8Async(address, byte, bytes, self.handle())
+        })
     }
 
     fn end(&mut self) -> Result<Enqueued> {
