@@ -2,6 +2,7 @@
 
 mod components;
 mod model;
+mod operands;
 mod parts;
 mod program;
 mod sharing;
