@@ -3,6 +3,7 @@
 //! `cargo bench --bench programs [WORKLOAD...]` prints a JSON line for each side of a workload, and
 //! then their ratio with its 95% interval and its target. `PAIRS=N` sets the number of pairs.
 
+mod lu;
 mod race;
 #[path = "../support/mod.rs"]
 mod support;
@@ -11,7 +12,7 @@ use support::Filter;
 
 type Part = (&'static str, fn(&str));
 
-const PARTS: &[Part] = &[];
+const PARTS: &[Part] = &[("lu", lu::run)];
 
 fn main() {
     // Nothing learned in an earlier run may help this one.

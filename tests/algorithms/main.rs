@@ -4,6 +4,7 @@
 //! compares one run with a plain loop.
 
 mod examples;
+mod factorisations;
 #[cfg(feature = "fft")]
 mod fft;
 mod kernels;
