@@ -1,7 +1,7 @@
 //! Objects, results that later calls take, and a sparse matrix's values.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use testkit::Isolated;
 use variflow::prelude::*;
@@ -282,4 +282,57 @@ fn a_call_writes_the_values_of_a_sparse_matrix() -> Result<()> {
         ErrorKind::NoValidVariant
     );
     Ok(())
+}
+
+/// Returns how many entries there were before its own.
+#[component]
+fn enter(
+    gate: &Scalar<u32>,
+    #[commute] entries: &mut Object<Vec<u32>>,
+    #[commute] counts: &mut [&mut Scalar<u32>],
+    #[reduce(sum)] total: &mut Scalar<u32>,
+) -> usize {
+    #[variant]
+    #[flow(R, RW, RW, RW)]
+    fn serial(
+        entry: &u32,
+        entries: &mut Vec<u32>,
+        counts: Vec<&mut u32>,
+        total: &mut u32,
+    ) -> usize {
+        entries.push(*entry);
+        counts.into_iter().for_each(|count| *count += 1);
+        *total += entry;
+        entries.len() - 1
+    }
+}
+
+#[test]
+fn calls_whose_results_are_kept_still_commute_on_objects_and_lists() {
+    let process = Isolated::new().env("VARIFLOW_INLINE", "0");
+    process.env("VARIFLOW_CORES", "2").run(|| {
+        let (open, gate) = channel();
+        let late = parse::call(Some(gate), &text("1")).submit_as_scalar();
+        let (mut entries, mut count, mut total) = <(Object<_>, _, _)>::default();
+        let [first, second] = [late, Scalar::new(2)].map(|entry| {
+            enter::call(&entry, &mut entries, &mut [&mut count], &mut total).submit_as_object()
+        });
+        // The gate opens once the second call has overtaken the first, which waits behind it.
+        assert_eq!(signal(open, &second).wait().unwrap(), 0);
+        assert_eq!(
+            (*first.read().unwrap(), &entries.read().unwrap()[..]),
+            (1, &[2, 1][..])
+        );
+        assert_eq!((count.get().unwrap(), total.get().unwrap()), (2, 3));
+    });
+}
+
+#[component]
+fn signal(open: Sender<()>, after: &Object<usize>) -> usize {
+    #[variant]
+    #[flow(NA, R)]
+    fn serial(open: &Sender<()>, after: &usize) -> usize {
+        open.send(()).unwrap();
+        *after
+    }
 }
