@@ -57,6 +57,18 @@ pub fn silence(samples: &mut Samples) {
     fn removed(samples: Missing) {}
 }
 
+/// Sets the samples of some channels to one level, or to zero.
+#[component]
+pub fn level(to: Option<&Scalar<f32>>, channels: &mut [&mut Samples]) {
+    #[variant]
+    #[flow(R, W)]
+    fn host(to: Option<&f32>, channels: Vec<Output>) {
+        for channel in channels {
+            channel.fill(to.copied().unwrap_or_default());
+        }
+    }
+}
+
 /// The largest item.
 #[component(class = items.len() > 8)]
 #[must_use]

@@ -61,10 +61,10 @@ impl<P: Parameter<Target: Replicate<Held = P::Held>>> Duplicate for Gathered<P> 
     }
 }
 
-/// What a caller can give for a [`Gathered<P>`]. Shared references serve only a `P` that reads.
-pub trait Gather<'a, P: Parameter> {
+/// A [`Gathered`] for which a caller can give `Form`. Shared references serve only one that reads.
+pub trait Gather<'a, Form>: Parameter {
     /// Takes a handle to each container.
-    fn gather(self) -> Handles<'a, P>;
+    fn gather(form: Form) -> Self::Given<'a>;
 }
 
 /// Each row gives the shared form, the exclusive form, and what both are gathered into.
@@ -74,10 +74,9 @@ macro_rules! forms {
         forms!(@one [P: Parameter<Target = $target, Held = $held>, $($generics)*] $exclusive, P, |$it| $share);
     )+};
     (@one [$($generics:tt)*] $form:ty, $parameter:ty, |$it:ident| $share:expr) => {
-        impl<'a, $($generics)*> Gather<'a, $parameter> for $form {
+        impl<'a, $($generics)*> Gather<'a, $form> for Gathered<$parameter> {
             #[inline]
-            fn gather(self) -> Handles<'a, $parameter> {
-                let $it = self;
+            fn gather($it: $form) -> Handles<'a, $parameter> {
                 // SAFETY: the handles reach only the runtime, and only while the borrows last.
                 Handles(unsafe { $share }, PhantomData)
             }

@@ -18,11 +18,11 @@ pub fn for_call(borrows: Borrows) -> TokenStream {
     }
 }
 
-/// The type that stands for the parameter, given that of its `access`, and what a call gives for it.
-pub fn slot(borrows: Borrows, access: TokenStream, name: &Ident) -> (TokenStream, TokenStream) {
+/// The type that stands for the parameter, given that of its `access`.
+pub fn slot(borrows: Borrows, access: TokenStream) -> TokenStream {
     let operand = borrows.operand();
     let owned = match (borrows.form, bare(operand)) {
-        (Form::Whole, _) => return (quote!(#access<#operand>), quote!(#name)),
+        (Form::Whole, _) => return quote!(#access<#operand>),
         (Form::Optional, Type::Slice(slice)) => {
             let item = &slice.elem;
             quote!(::core::option::Option<::std::vec::Vec<#item>>)
@@ -31,8 +31,13 @@ pub fn slot(borrows: Borrows, access: TokenStream, name: &Ident) -> (TokenStream
         (Form::List(_, Some(len)), _) => quote!([#operand; #len]),
         (Form::List(_, None), _) => quote!([#operand]),
     };
-    (
-        quote!(#PRIVATE::Gathered<#access<#owned>>),
-        quote!(#PRIVATE::Gather::gather(#name)),
-    )
+    quote!(#PRIVATE::Gathered<#access<#owned>>)
+}
+
+/// What a call gives for the parameter. If `slot` is in error, this adds no error of its own.
+pub fn argument(borrows: Borrows, slot: &TokenStream, name: &Ident) -> TokenStream {
+    match borrows.form {
+        Form::Whole => quote!(#name),
+        _ => quote!(<#slot as #PRIVATE::Gather<'call, _>>::gather(#name)),
+    }
 }

@@ -21,11 +21,12 @@ pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream
     for ((Parameter { ty, attributes, .. }, name), &access) in parameters.zip(accesses) {
         let (slot, levels) = (slot(access), lint_levels(attributes));
         if let Some(borrows) = access.and(Borrows::of(ty)) {
-            let (slot, argument) = gather::slot(borrows, quote!(#PRIVATE::#slot), name);
+            let slot = gather::slot(borrows, quote!(#PRIVATE::#slot));
+            let slot = if_container(parts, borrows.operand(), slot);
             let ty = gather::for_call(borrows);
-            slots.push(if_container(parts, borrows.operand(), slot));
             inputs.push(quote!(#levels #name: #ty));
-            given.push(argument);
+            given.push(gather::argument(borrows, &slot, name));
+            slots.push(slot);
         } else {
             slots.push(quote!(#PRIVATE::#slot<#ty>));
             inputs.push(quote!(#levels #name: #ty));
