@@ -3,6 +3,7 @@
 //! `cargo bench --bench programs [WORKLOAD...]` prints a JSON line for each side of a workload, and
 //! then their ratio with its 95% interval and its target. `PAIRS=N` sets the number of pairs.
 
+mod accumulations;
 mod lu;
 mod race;
 #[path = "../support/mod.rs"]
@@ -12,7 +13,13 @@ use support::Filter;
 
 type Part = (&'static str, fn(&str));
 
-const PARTS: &[Part] = &[("lu", lu::run)];
+const PARTS: &[Part] = &[
+    ("histogram", accumulations::histogram),
+    ("histogram_small", accumulations::histogram),
+    ("kmeans", accumulations::kmeans),
+    ("kmeans_small", accumulations::kmeans),
+    ("lu", lu::run),
+];
 
 fn main() {
     // Nothing learned in an earlier run may help this one.

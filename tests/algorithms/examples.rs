@@ -6,6 +6,10 @@ mod conjugate_gradient;
 #[cfg(feature = "fft")]
 #[path = "../../examples/fft_convolution.rs"]
 mod fft_convolution;
+#[path = "../../examples/histogram.rs"]
+mod histogram;
+#[path = "../../examples/kmeans.rs"]
+mod kmeans;
 #[path = "../../examples/mixed_sort.rs"]
 mod mixed_sort;
 #[path = "../../examples/reduction.rs"]
@@ -60,6 +64,51 @@ fn vector_addition_uploads_two_and_downloads_one() {
 #[test]
 fn vector_addition_has_at_most_24_lines() {
     assert!(include_str!("../../examples/vector_add.rs").lines().count() <= 24);
+}
+
+#[test]
+fn the_histogram_counts_the_remainders_of_squares() {
+    let outcome = Isolated::new().output(|| histogram::main().unwrap());
+    outcome.assert_passed();
+    // Modulo 2^n, for an even n, there are (2^n + 8) / 6 squares.
+    assert!(
+        outcome.stdout.starts_with("684 of 4096"),
+        "{}",
+        outcome.stdout
+    );
+}
+
+#[test]
+fn kmeans_finds_the_middle_of_each_cloud() {
+    let outcome = Isolated::new().output(|| kmeans::main().unwrap());
+    outcome.assert_passed();
+    let middles = [0.5, 10.5, 20.5, 30.5].map(|x| format!("{:?}", [x; kmeans::DIMENSIONS]));
+    assert_eq!(Vec::from_iter(outcome.stdout.lines()), middles);
+}
+
+#[test]
+fn accumulations_are_at_most_a_quarter_longer_than_with_rayon() {
+    let lines = |text: &str| {
+        let lines = text.lines().take_while(|line| !line.contains("fn main"));
+        lines.filter(|line| !line.is_empty()).count()
+    };
+    for (ours, twin) in [
+        (
+            include_str!("../../examples/histogram.rs"),
+            include_str!("../../benches/programs/twins/histogram.rs"),
+        ),
+        (
+            include_str!("../../examples/kmeans.rs"),
+            include_str!("../../benches/programs/twins/kmeans.rs"),
+        ),
+    ] {
+        assert!(
+            4 * lines(ours) <= 5 * lines(twin),
+            "{} against {}",
+            lines(ours),
+            lines(twin)
+        );
+    }
 }
 
 #[test]
