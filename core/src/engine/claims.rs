@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 use variflow_dispatch::choose::control::is_frozen;
 
-use super::group::{Combining, Group, LaneId, Sharing, Wish};
+use super::group::{Combining, Group, SetId, Sharing, Wish};
 use super::node::Ready;
 use super::ready::ReadyList;
 use super::state::{Header, State};
@@ -40,7 +40,7 @@ struct Claim {
     /// Its place among the group's members. A combining call has none, and needs no copy.
     number: Option<u64>,
     /// The copy that it has, where `None` is the container.
-    held: Option<(LaneId, Option<Buffer>)>,
+    held: Option<(SetId, Option<Buffer>)>,
 }
 
 /// What the call shares. This evaluates the user's identities, so it comes before any turn is taken.
@@ -147,11 +147,11 @@ impl Claims {
             if let Err(cause) = outcome {
                 group.fail(cause);
             }
-            let (mut members, lane) = (group.lock(), held.as_ref().map(|held| held.0));
-            if let Some((lane, copy)) = held {
-                members.give_back(lane, copy);
+            let (mut members, set) = (group.lock(), held.as_ref().map(|held| held.0));
+            if let Some((set, copy)) = held {
+                members.give_back(set, copy);
             }
-            group.wake(&mut members, lane, ready);
+            group.wake(&mut members, set, ready);
             group.leave(members, &header.context, ready);
         }
     }
@@ -182,7 +182,7 @@ impl ReadyList {
         let wishes = wishes.filter_map(|(at, it)| Some((at, it.wish(step, header, state)?)));
         let mut wishes: SmallVec<[(usize, Wish); 2]> = wishes.collect();
         let has = |&(at, wish): &(usize, Wish)| {
-            claims.all[at].held.as_ref().map(|held| held.0) == Some(wish.lane)
+            claims.all[at].held.as_ref().map(|held| held.0) == Some(wish.set)
         };
         if wishes.iter().all(has) {
             state.extras().claims = claims;
@@ -200,11 +200,11 @@ impl ReadyList {
         for (index, &(at, wish)) in wishes.iter().enumerate() {
             let (claim, group, members) = (&mut claims.all[at], &groups[index], &mut locked[index]);
             // A new plan wants it elsewhere.
-            if let Some((lane, copy)) = claim.held.take() {
+            if let Some((set, copy)) = claim.held.take() {
                 // SAFETY: the stand-in needs no promise.
                 unsafe { group.bind(state.body.accumulator(claim.parameter), None) };
-                members.give_back(lane, copy);
-                group.wake(members, Some(lane), self);
+                members.give_back(set, copy);
+                group.wake(members, Some(set), self);
             }
             match group.provide(members, &claim.container, wish) {
                 Ok(true) => {}
@@ -223,16 +223,16 @@ impl ReadyList {
             groups[busy].park(&mut locked[busy], wishes[busy].1, call);
             // It may have been woken for a copy that it now leaves free.
             for (index, group) in groups.iter().enumerate().filter(|it| it.0 != busy) {
-                group.wake(&mut locked[index], Some(wishes[index].1.lane), self);
+                group.wake(&mut locked[index], Some(wishes[index].1.set), self);
             }
             return None;
         }
         for (&(at, wish), members) in wishes.iter().zip(&mut locked).filter(|_| !has_failed) {
-            let (claim, copy) = (&mut claims.all[at], members.take(wish.lane));
+            let (claim, copy) = (&mut claims.all[at], members.take(wish.set));
             let values = copy.as_ref().or(Some(&claim.container));
             // SAFETY: it has just taken them.
             unsafe { (claim.group).bind(state.body.accumulator(claim.parameter), values) };
-            claim.held = Some((wish.lane, copy));
+            claim.held = Some((wish.set, copy));
         }
         state.extras().claims = claims;
         Some(call)
@@ -259,7 +259,7 @@ impl Claim {
             _ => return None,
         };
         Some(Wish {
-            lane: self.group.lane(number, gpu),
+            set: self.group.set(number, gpu),
             number,
             priority: state.priority,
             nanos,

@@ -95,14 +95,14 @@ pub(super) struct Members {
     is_closed: bool,
     has_turn: bool,
     awaiting_turn: Vec<Arc<dyn Waiter>>,
-    /// Whether some lane has the container among its copies.
+    /// Whether the container is in one of the sets.
     is_container_taken: bool,
-    lanes: BTreeMap<LaneId, Lane>,
+    sets: BTreeMap<SetId, CopySet>,
 }
 
 /// Which members may use the same copies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum LaneId {
+pub(super) enum SetId {
     Host,
     Gpu(u8),
     /// A place in the rota.
@@ -110,7 +110,7 @@ pub(super) enum LaneId {
 }
 
 #[derive(Default)]
-struct Lane {
+struct CopySet {
     /// `None` is the container.
     free: Vec<Option<Buffer>>,
     copies: usize,
@@ -125,7 +125,7 @@ struct Lane {
 /// A member's wish for a copy.
 #[derive(Clone, Copy)]
 pub(super) struct Wish {
-    pub(super) lane: LaneId,
+    pub(super) set: SetId,
     /// Its place among the members, in program order.
     pub(super) number: u64,
     pub(super) priority: i32,
@@ -248,12 +248,12 @@ impl Group {
         }
     }
 
-    /// The lane of a member whose variant wants the operand on this GPU, or on the host.
-    pub(super) fn lane(&self, number: u64, gpu: Option<u8>) -> LaneId {
+    /// The set of copies for a member whose variant wants the operand on this GPU, or on the host.
+    pub(super) fn set(&self, number: u64, gpu: Option<u8>) -> SetId {
         match (self.rota, gpu) {
-            (Some(copies), _) => LaneId::Fixed(number % copies),
-            (None, Some(gpu)) => LaneId::Gpu(gpu),
-            (None, None) => LaneId::Host,
+            (Some(copies), _) => SetId::Fixed(number % copies),
+            (None, Some(gpu)) => SetId::Gpu(gpu),
+            (None, None) => SetId::Host,
         }
     }
 
@@ -264,52 +264,52 @@ impl Group {
         container: &Buffer,
         wish: Wish,
     ) -> Result<bool> {
-        let lane = members.lanes.entry(wish.lane).or_default();
-        if !self.is_next(lane, wish.number) {
+        let set = members.sets.entry(wish.set).or_default();
+        if !self.is_next(set, wish.number) {
             return Ok(false);
         }
-        if lane.free.is_empty() && (lane.copies == 0 || self.pays_to_copy(lane, container, wish)) {
+        if set.free.is_empty() && (set.copies == 0 || self.pays_to_copy(set, container, wish)) {
             // The container serves where it is, and so need not move.
-            let is_here = match wish.lane {
+            let is_here = match wish.set {
                 _ if self.reduction.is_none() => true,
-                LaneId::Host => container.is_valid_on(None),
-                LaneId::Gpu(gpu) => container.is_valid_on(Some(gpu.into())),
-                LaneId::Fixed(place) => place == 0,
+                SetId::Host => container.is_valid_on(None),
+                SetId::Gpu(gpu) => container.is_valid_on(Some(gpu.into())),
+                SetId::Fixed(place) => place == 0,
             };
             let copy = match is_here && !members.is_container_taken {
                 true => Ok(None),
-                false => self.new_copy(container, wish.lane),
+                false => self.new_copy(container, wish.set),
             };
             match copy {
                 Ok(copy) => {
                     members.is_container_taken |= copy.is_none();
-                    lane.free.push(copy);
-                    lane.copies += 1;
+                    set.free.push(copy);
+                    set.copies += 1;
                 }
-                Err(error) if lane.copies == 0 => return Err(error),
+                Err(error) if set.copies == 0 => return Err(error),
                 Err(_) => {}
             }
         }
-        Ok(!lane.free.is_empty())
+        Ok(!set.free.is_empty())
     }
 
     /// Another copy is made once the waits for one add up to its cost.
-    fn pays_to_copy(&self, lane: &mut Lane, container: &Buffer, wish: Wish) -> bool {
+    fn pays_to_copy(&self, set: &mut CopySet, container: &Buffer, wish: Wish) -> bool {
         let size = container.size();
         if self.reduction.is_none()
-            || wish.lane != LaneId::Host
-            || lane.copies >= wish.workers
+            || wish.set != SetId::Host
+            || set.copies >= wish.workers
             || memory::orphaned_bytes().saturating_add(size) > settings::pending_memory()
         {
             return false;
         }
         let cost = COPY_NANOS + size as u64 / 2;
-        lane.waited_nanos += wish.nanos.unwrap_or(cost);
-        let left = lane.waited_nanos.checked_sub(cost);
-        left.map(|left| lane.waited_nanos = left).is_some()
+        set.waited_nanos += wish.nanos.unwrap_or(cost);
+        let left = set.waited_nanos.checked_sub(cost);
+        left.map(|left| set.waited_nanos = left).is_some()
     }
 
-    fn new_copy(&self, container: &Buffer, lane: LaneId) -> Result<Option<Buffer>> {
+    fn new_copy(&self, container: &Buffer, set: SetId) -> Result<Option<Buffer>> {
         let Some(Operator {
             identity,
             copier: Some(copier),
@@ -319,15 +319,14 @@ impl Group {
             return Ok(None);
         };
         let copy = copier.make(identity, container.len())?;
-        if matches!(lane, LaneId::Gpu(_)) && identity.iter().all(|&byte| byte == 0) {
+        if matches!(set, SetId::Gpu(_)) && identity.iter().all(|&byte| byte == 0) {
             copy.storage().zero_on_first_device();
         }
         Ok(Some(copy))
     }
 
-    fn is_next(&self, lane: &Lane, number: u64) -> bool {
-        self.rota
-            .is_none_or(|copies| number / copies == lane.served)
+    fn is_next(&self, set: &CopySet, number: u64) -> bool {
+        self.rota.is_none_or(|copies| number / copies == set.served)
     }
 
     /// Has a member wait until a copy may be free for it.
@@ -337,25 +336,24 @@ impl Group {
         } else {
             wish.priority
         };
-        let lane = members.lanes.entry(wish.lane).or_default();
-        lane.waiting
-            .insert((Reverse(priority), wish.number), member);
+        let set = members.sets.entry(wish.set).or_default();
+        set.waiting.insert((Reverse(priority), wish.number), member);
     }
 
     /// Lets a waiting member try again for each free copy. After a failure all of them go on, to end.
-    pub(super) fn wake(&self, members: &mut Members, lane: Option<LaneId>, ready: &mut ReadyList) {
+    pub(super) fn wake(&self, members: &mut Members, set: Option<SetId>, ready: &mut ReadyList) {
         if self.failure().is_some() {
-            let lanes = members.lanes.values_mut();
-            let waiting = lanes.flat_map(|lane| std::mem::take(&mut lane.waiting).into_values());
+            let sets = members.sets.values_mut();
+            let waiting = sets.flat_map(|set| std::mem::take(&mut set.waiting).into_values());
             return waiting.for_each(|member| ready.push(member));
         }
-        let Some(lane) = lane.and_then(|lane| members.lanes.get_mut(&lane)) else {
+        let Some(set) = set.and_then(|set| members.sets.get_mut(&set)) else {
             return;
         };
-        for _ in 0..lane.free.len() {
-            let first = lane.waiting.first_key_value().map(|(key, _)| key.1);
-            if first.is_some_and(|number| self.is_next(lane, number))
-                && let Some((_, member)) = lane.waiting.pop_first()
+        for _ in 0..set.free.len() {
+            let first = set.waiting.first_key_value().map(|(key, _)| key.1);
+            if first.is_some_and(|number| self.is_next(set, number))
+                && let Some((_, member)) = set.waiting.pop_first()
             {
                 ready.push(member);
             }
@@ -375,10 +373,10 @@ impl Group {
         }
         // More members may come. It waits for them only where combining now would move a GPU's copy
         // too soon, or would make a frozen result depend on timing.
-        let is_on_gpu = |(id, lane): (&LaneId, &Lane)| {
-            matches!(id, LaneId::Gpu(_)) && lane.free.iter().any(Option::is_some)
+        let is_on_gpu = |(id, set): (&SetId, &CopySet)| {
+            matches!(id, SetId::Gpu(_)) && set.free.iter().any(Option::is_some)
         };
-        let stays_open = self.rota.is_some() || members.lanes.iter().any(is_on_gpu);
+        let stays_open = self.rota.is_some() || members.sets.iter().any(is_on_gpu);
         members.is_closed |= !stays_open || self.failure().is_some();
         if members.is_closed {
             drop(members);
@@ -418,17 +416,15 @@ impl Group {
         if let Some(cause) = self.failure() {
             container.storage().set_poison(&cause);
         }
-        self.lock().lanes.clear();
+        self.lock().sets.clear();
         container.turns().give_up(true, |next| next.grant(ready));
     }
 
-    /// Lanes are in a fixed order, and so are a frozen reduction's roundings.
+    /// The sets are in a fixed order, and so are a frozen reduction's roundings.
     fn next_to_combine(&self) -> Option<Buffer> {
         let mut members = self.lock();
-        let lanes = members.lanes.values_mut();
-        let copy = lanes
-            .flat_map(|lane| &mut lane.free)
-            .find_map(Option::take)?;
+        let sets = members.sets.values_mut();
+        let copy = sets.flat_map(|set| &mut set.free).find_map(Option::take)?;
         members.count += 1;
         Some(copy)
     }
@@ -436,15 +432,15 @@ impl Group {
 
 impl Members {
     /// The copy that [`Group::provide`] has promised.
-    pub(super) fn take(&mut self, lane: LaneId) -> Option<Buffer> {
-        let lane = self.lanes.get_mut(&lane).expect("it has been provided");
-        lane.free.pop().expect("it has been provided")
+    pub(super) fn take(&mut self, set: SetId) -> Option<Buffer> {
+        let set = self.sets.get_mut(&set).expect("it has been provided");
+        set.free.pop().expect("it has been provided")
     }
 
-    pub(super) fn give_back(&mut self, lane: LaneId, copy: Option<Buffer>) {
-        let lane = self.lanes.get_mut(&lane).expect("the copy came from it");
-        lane.free.push(copy);
-        lane.served += 1;
+    pub(super) fn give_back(&mut self, set: SetId, copy: Option<Buffer>) {
+        let set = self.sets.get_mut(&set).expect("the copy came from it");
+        set.free.push(copy);
+        set.served += 1;
     }
 }
 
