@@ -33,6 +33,13 @@ pub mod gpu {
     pub use variflow_cuda::public::*;
 }
 
+/// A grid in tiles whose calls see their neighbours' outer cells, for stencils.
+pub mod grid {
+    pub use variflow_core::container::grid::{
+        Cells, CellsMut, Halo, HaloGrid, HaloGridBuilder, Tile,
+    };
+}
+
 /// Totals of what ran and what moved.
 pub mod statistics {
     pub use variflow_core::observe::{

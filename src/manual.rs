@@ -20,6 +20,7 @@ pages! {
     errors: "docs/errors.md",
     flow: "docs/flow.md",
     gpu: "docs/gpu.md",
+    grids: "docs/grids.md",
     matrix_market: "docs/matrix-market.md",
     observing: "docs/observing.md",
     operands: "docs/operands.md",

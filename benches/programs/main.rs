@@ -4,6 +4,7 @@
 //! then their ratio with its 95% interval and its target. `PAIRS=N` sets the number of pairs.
 
 mod accumulations;
+mod jacobi;
 mod lu;
 mod race;
 #[path = "../support/mod.rs"]
@@ -16,6 +17,9 @@ type Part = (&'static str, fn(&str));
 const PARTS: &[Part] = &[
     ("histogram", accumulations::histogram),
     ("histogram_small", accumulations::histogram),
+    ("jacobi_1024", jacobi::run),
+    ("jacobi_256", jacobi::run),
+    ("jacobi_large", jacobi::run),
     ("kmeans", accumulations::kmeans),
     ("kmeans_small", accumulations::kmeans),
     ("lu", lu::run),

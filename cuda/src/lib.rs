@@ -29,7 +29,7 @@ pub mod public {
     pub use crate::interop::cudarc_0_19;
     pub use crate::kernel::{Argument, Arguments, Grid, Kernel};
     pub use crate::view::{
-        GpuCsr, GpuCsrMut, GpuDense, GpuDenseMut, GpuIter, GpuIterMut, GpuScalar, GpuScalarMut,
-        GpuSlice, GpuSliceMut,
+        GRID_HEADER, GpuCells, GpuCellsMut, GpuCsr, GpuCsrMut, GpuDense, GpuDenseMut, GpuIter,
+        GpuIterMut, GpuScalar, GpuScalarMut, GpuSlice, GpuSliceMut,
     };
 }

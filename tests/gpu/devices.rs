@@ -6,7 +6,6 @@ use variflow::prelude::*;
 use variflow::{Result, platform};
 
 use crate::common::*;
-use crate::stencil::Plate;
 
 /// Passes 64 elements from GPU 0 to GPU 1 and back, and returns the counts before the host reads.
 fn there_and_back() -> emulator::Counts {
@@ -92,73 +91,6 @@ fn the_platform_describes_each_gpu_and_starts_none() {
             }
             assert_eq!(emulator::counts().calls_to("cuDevicePrimaryCtxRetain"), 0);
         });
-}
-
-/// The stencil example's plate, in one piece.
-fn whole_plate(side: usize, steps: usize) -> Vec<f32> {
-    let mut cells = vec![0.0; side * side];
-    for _ in 0..steps {
-        let at = |x: usize, y: usize| {
-            if x < side && y < side {
-                cells[y * side + x]
-            } else {
-                0.0
-            }
-        };
-        let mean = |i: usize| {
-            let (x, y) = (i % side, i / side);
-            let up = if y == 0 { 100.0 } else { at(x, y - 1) };
-            0.25 * (up + at(x, y + 1) + at(x.wrapping_sub(1), y) + at(x + 1, y))
-        };
-        cells = (0..side * side).map(mean).collect();
-    }
-    cells
-}
-
-#[test]
-fn the_stencil_moves_only_its_halos_between_devices() {
-    const SIDE: usize = 20;
-    const STEPS: u64 = 24;
-    for peers in [true, false] {
-        gpus(3).peer_access(peers).run_seeds(0..4, |_| {
-            let mut plate = Plate::new(SIDE, 6, 3);
-            plate.step();
-            variflow::wait_all().unwrap();
-            emulator::reset_counts();
-            (0..STEPS).for_each(|_| plate.step());
-            variflow::wait_all().unwrap();
-
-            // One row each way across each of the two borders between devices.
-            let halos = STEPS * 4 * (4 * SIDE as u64);
-            let counts = emulator::counts();
-            let moved = [counts.peer_copies, counts.downloads, counts.uploads].map(|c| c.bytes);
-            assert_eq!(
-                moved,
-                if peers {
-                    [halos, 0, 0]
-                } else {
-                    [0, halos, halos]
-                }
-            );
-            assert_eq!(
-                plate.temperatures().unwrap(),
-                whole_plate(SIDE, STEPS as usize + 1)
-            );
-        });
-    }
-}
-
-#[test]
-fn the_stencil_is_right_on_one_gpu_and_on_none() {
-    for count in [0, 1] {
-        gpus(count).run(|| {
-            for strips in [1, 3, 9] {
-                let mut plate = Plate::new(9, strips, count);
-                (0..12).for_each(|_| plate.step());
-                assert_eq!(plate.temperatures().unwrap(), whole_plate(9, 12));
-            }
-        });
-    }
 }
 
 #[flow(NA, GRW)]

@@ -23,7 +23,8 @@ fn nvidias_compiler_takes_every_kernel() {
         &["fill", "mix", "between", "mirror", "coordinates", "line"],
     );
     nvrtc::assert_compiles(TEMPLATES, &["add<unsigned, 3>", "inner::twice"]);
-    nvrtc::assert_compiles(RELAX_CU, &["relax"]);
+    let relax = RELAX_CU.replace("#include <variflow/grid.cuh>", variflow::gpu::GRID_HEADER);
+    nvrtc::assert_compiles(&relax, &["relax"]);
     nvrtc::assert_compiles(include_str!("../../benches/gpu/add.cu"), &["add"]);
     nvrtc::assert_compiles(include_str!("../../benches/gpu/generate.cu"), &["generate"]);
     let gradient = include_str!("../../benches/algorithms/gpu/gradient.cu");

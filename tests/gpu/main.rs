@@ -10,6 +10,7 @@ mod common;
 mod copies;
 mod devices;
 mod faults;
+mod halos;
 mod hardware;
 mod kernels;
 mod libraries;
@@ -24,5 +25,5 @@ mod views;
 mod waits;
 
 #[allow(dead_code, reason = "its `main` is not run")]
-#[path = "../../examples/stencil.rs"]
+#[path = "../../examples/stencil_gpus.rs"]
 mod stencil;

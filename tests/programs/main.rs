@@ -1,6 +1,7 @@
 //! Seeded random programs give what a sequential model gives, wherever their calls run.
 
 mod components;
+mod halos;
 mod model;
 mod operands;
 mod parts;

@@ -6,6 +6,7 @@ mod cancelling;
 mod containers;
 mod explaining;
 mod failure;
+mod grids;
 mod guest;
 mod order;
 mod parts;

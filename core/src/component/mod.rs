@@ -10,6 +10,7 @@
 
 mod call;
 mod gathered;
+mod grid;
 mod immediate;
 mod inspect;
 mod loan;
@@ -35,6 +36,7 @@ pub mod public {
 
     /// What a condition sees of a container.
     pub mod condition {
+        pub use super::super::grid::TileFacts;
         pub use super::super::inspect::{
             ListFacts, MatrixFacts, ObjectFacts, ScalarFacts, VectorFacts,
         };

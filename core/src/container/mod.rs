@@ -10,6 +10,7 @@ mod borrowed;
 mod borrowed_ndarray;
 mod csr_mut;
 mod edge;
+pub mod grid;
 mod matrix;
 #[cfg(feature = "ndarray")]
 mod ndarray;

@@ -91,7 +91,7 @@ impl Buffer {
     }
 
     /// Waits until the earlier calls that conflict with `access` are over.
-    pub(super) fn wait_for_turn(&self, access: Access) -> Result<()> {
+    pub(crate) fn wait_for_turn(&self, access: Access) -> Result<()> {
         if self.turns().is_free(access.writes()) {
             return Ok(());
         }

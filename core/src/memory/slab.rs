@@ -64,22 +64,42 @@ impl Slab {
 
     /// The next block, which holds `pieces` one after another. It panics if there is no room.
     pub(crate) fn block<'a, T: Pod>(&mut self, pieces: impl Iterator<Item = &'a [T]>) -> HostBlock {
-        let Allocation { start, layout } = *self.allocation;
-        let first = self.used.next_multiple_of(align_of::<T>().max(LINE));
-        assert!(first <= layout.size() && align_of::<T>() <= layout.align());
-        let mut len = 0;
-        self.used = first;
+        let (first, mut len) = (self.align::<T>(), 0);
         for piece in pieces {
-            assert!(size_of_val(piece) <= layout.size() - self.used);
-            // SAFETY: the piece fits, at an aligned place that no earlier block has.
-            unsafe {
-                let place = start.add(self.used).cast::<T>().as_ptr();
-                place.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
-            }
-            self.used += size_of_val(piece);
+            let place = self.take::<T>(piece.len());
+            // SAFETY: the piece fits, at a place that no earlier block has.
+            unsafe { place.copy_from_nonoverlapping(piece.as_ptr(), piece.len()) };
             len += piece.len();
         }
         // SAFETY: so many elements have just been written there, and are given to no other block.
-        unsafe { HostBlock::within::<T>(Arc::clone(&self.allocation), start.add(first), len) }
+        unsafe { HostBlock::within::<T>(Arc::clone(&self.allocation), first, len) }
+    }
+
+    /// The next block, of `len` zeros. It panics if there is no room.
+    pub(crate) fn zeros<T: Pod>(&mut self, len: usize) -> HostBlock {
+        let first = self.align::<T>();
+        // SAFETY: as in `block`.
+        unsafe {
+            self.take::<T>(len).write_bytes(0, len);
+            HostBlock::within::<T>(Arc::clone(&self.allocation), first, len)
+        }
+    }
+
+    /// Moves on to where the next block begins.
+    fn align<T>(&mut self) -> NonNull<u8> {
+        let Allocation { start, layout } = *self.allocation;
+        self.used = self.used.next_multiple_of(align_of::<T>().max(LINE));
+        assert!(self.used <= layout.size() && align_of::<T>() <= layout.align());
+        // SAFETY: it is within the allocation.
+        unsafe { start.add(self.used) }
+    }
+
+    /// Room for `len` more elements of the block that has been begun.
+    fn take<T>(&mut self, len: usize) -> *mut T {
+        let Allocation { start, layout } = *self.allocation;
+        let (place, bytes) = (self.used, len.saturating_mul(size_of::<T>()));
+        assert!(bytes <= layout.size() - place);
+        self.used += bytes;
+        start.as_ptr().wrapping_add(place).cast()
     }
 }

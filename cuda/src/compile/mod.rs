@@ -13,6 +13,8 @@ use variflow_core::{ErrorKind, Result};
 
 pub(crate) use nvrtc::version;
 
+use crate::view::GRID_HEADER;
+
 /// What to compile.
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
@@ -48,6 +50,8 @@ impl<K: Hash + Eq, V: Copy> OnceMap<K, V> {
 pub(crate) fn cached(request: Request<'_>, capability: (u32, u32)) -> Result<&'static Compiled> {
     static OUTCOMES: Lazy<OnceMap<String, &'static Result<Compiled>>> = Lazy::new(OnceMap::new);
 
+    let source = &*with_own_headers(request.source);
+    let request = Request { source, ..request };
     let architecture = nvrtc::architecture(capability)?;
     let key = key(&nvrtc::identity()?, &architecture, request);
     let outcome = OUTCOMES.get(key.clone(), || {
@@ -73,6 +77,21 @@ pub(crate) fn cached(request: Request<'_>, capability: (u32, u32)) -> Result<&'s
         }
     })?;
     outcome.as_ref().map_err(Clone::clone)
+}
+
+/// Puts the text of variflow's header in the place of its `#include`, so that the key covers it.
+fn with_own_headers(source: &str) -> String {
+    let expand = |(line, number): (&str, usize)| {
+        let directive: String = line.split_whitespace().collect();
+        match directive.starts_with("#include<variflow/grid.cuh>") {
+            true => format!(
+                "#line 1 \"variflow/grid.cuh\"\n{GRID_HEADER}#line {} \"kernel.cu\"\n",
+                number + 1
+            ),
+            false => line.into(),
+        }
+    };
+    source.split_inclusive('\n').zip(1..).map(expand).collect()
 }
 
 /// All that an image depends on. Files on disk are found by it, so its form must not change.

@@ -7,6 +7,7 @@ use std::fmt;
 
 use variflow_core::{Error, ErrorKind, Result};
 
+pub(crate) use argument::Encode;
 pub use argument::{Argument, Arguments};
 pub use grid::Grid;
 

@@ -5,6 +5,7 @@ use once_cell::sync::Lazy;
 use super::replicate::{CopiedObject, Objects, Snapshot};
 use crate::Result;
 use crate::component::registry::declare;
+use crate::container::grid::raw::Shape;
 use crate::engine::{self, Invocation, Request};
 use crate::memory::{Buffer, Environment};
 use crate::model::Costs;
@@ -19,6 +20,8 @@ pub(super) struct Output {
     pub(super) label: String,
     /// What it holds before the call. `None` if the call must not read it.
     before: Option<Vec<u8>>,
+    /// Which of its elements count, if it is a tile of a grid.
+    shape: Option<Shape>,
 }
 
 /// One object that the call writes. It cannot be filled, so under `W` too it starts as it was.
@@ -82,9 +85,10 @@ impl Bench {
                     });
                     continue;
                 }
-                let buffer = buffer.clone();
+                let padded = copies.1.iter().find(|it| it.0 == buffer.identity());
                 outputs.push(Output {
-                    buffer,
+                    buffer: buffer.clone(),
+                    shape: padded.map(|it| it.1),
                     parameter: *parameter,
                     label,
                     before,
@@ -136,7 +140,7 @@ impl Bench {
         // SAFETY: they are the bench's alone.
         unsafe {
             let outputs = outputs
-                .map(|it| contents(&it.buffer))
+                .map(|it| contents(&it.buffer).map(|bytes| it.without_padding(bytes)))
                 .collect::<Result<_>>()?;
             Ok((outputs, objects.map(|it| it.copy.snapshot()).collect()))
         }
@@ -144,6 +148,12 @@ impl Bench {
 }
 
 impl Output {
+    fn without_padding(&self, bytes: Vec<u8>) -> Vec<u8> {
+        self.shape
+            .map(|shape| shape.unpadded(&bytes))
+            .unwrap_or(bytes)
+    }
+
     pub(super) fn is_overwritten(&self) -> bool {
         self.before.is_none()
     }

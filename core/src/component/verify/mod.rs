@@ -42,7 +42,7 @@ where
     if let Some(error) = &request.refused {
         return Err(error.clone().in_call(origin(None)));
     }
-    let mut objects = Objects(Vec::new());
+    let mut objects = Objects(Vec::new(), Vec::new());
     let (variants, copies) = (
         call.variants,
         Copies(Arc::new(C::Parameters::duplicate(

@@ -5,6 +5,7 @@ use std::any::Any;
 use bytemuck::Pod;
 
 use super::Tolerance;
+use crate::container::grid::raw::Shape;
 use crate::container::{Matrix, Object, Operand, Scalar, Tiles, Vector};
 use crate::memory::Buffer;
 
@@ -18,8 +19,18 @@ pub trait Replicate: Operand {
     fn replicate(&self, objects: &mut Objects) -> Self::Held;
 }
 
-/// The copies of a call's objects.
-pub struct Objects(pub(super) Vec<Box<dyn CopiedObject>>);
+/// The copies of a call's objects, and the shapes of its buffers that have padding.
+pub struct Objects(
+    pub(super) Vec<Box<dyn CopiedObject>>,
+    pub(super) Vec<(usize, Shape)>,
+);
+
+impl Objects {
+    /// Leaves all but the shape's own cells out of the comparison.
+    pub(in crate::component) fn note_padding(&mut self, buffer: &Buffer, shape: Shape) {
+        self.1.push((buffer.identity(), shape));
+    }
+}
 
 /// A value of an object's type, if it had one.
 pub(super) type Snapshot = Option<Box<dyn Any>>;

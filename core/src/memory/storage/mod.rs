@@ -220,6 +220,12 @@ impl Storage {
         Ok(())
     }
 
+    /// Runs `code` while nothing copies the host copy to a device, and no other such code runs.
+    pub(crate) fn undisturbed<R>(&self, code: impl FnOnce() -> R) -> R {
+        let _copies = self.copies.lock();
+        code()
+    }
+
     /// Has the host copy page-locked when it is next copied, if the limit allows.
     pub(crate) fn request_page_lock(&self) {
         self.root().page_lock.lock().request();

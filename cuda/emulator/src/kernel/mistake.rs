@@ -93,7 +93,8 @@ fn source_line(file: &Path, code: u32) -> Option<String> {
     let mut places = lines.lines().filter_map(|line| line.split(' ').next());
     let is_own = |place: &&str| {
         let (file, line) = place.rsplit_once(':').unwrap_or_default();
-        let is_header = super::build::HEADERS.iter().any(|(name, _)| *name == file);
+        let is_header =
+            super::build::HEADERS.iter().any(|(name, _)| *name == file) || file == "grid.cuh";
         !is_header && line.parse::<u32>().is_ok_and(|line| line > 0)
     };
     places.find(is_own).map(String::from)
