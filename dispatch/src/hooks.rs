@@ -9,7 +9,7 @@ use std::sync::{Once, OnceLock};
 use crate::Result;
 use crate::choose::Choice;
 pub use crate::choose::control::{add_listener, remove_listener};
-use crate::platform::cpu::usable_cores;
+use crate::platform::cpu::allowed_cores;
 
 /// The runtime's side of a plain call.
 pub trait Hooks: Sync {
@@ -95,7 +95,7 @@ pub(crate) fn read_settings_or_warn() {
 }
 
 pub(crate) fn width() -> u32 {
-    get().map_or_else(|| usable_cores() as u32, Hooks::width)
+    get().map_or_else(|| allowed_cores() as u32, Hooks::width)
 }
 
 /// Runs a parallel variant. With no runtime that is a bare call.

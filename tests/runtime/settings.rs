@@ -133,6 +133,7 @@ fn the_worker_count_honours_a_cpu_quota() {
             }
         }
         assert_eq!(workers(), 1);
+        assert!(variflow_dispatch::platform::get().int("numCores") == 1);
         assert!(
             Context::current().unwrap().core_ids().len() > 1,
             "it takes two cores to tell"

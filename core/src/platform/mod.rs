@@ -9,9 +9,9 @@ mod provider;
 
 pub use description::Description;
 pub use file::configure;
+pub use host::usable_cores;
 pub use provider::{PROVIDERS, Provider};
 use variflow_dispatch::platform::Source;
-pub use variflow_dispatch::platform::cpu::usable_cores;
 pub use variflow_dispatch::platform::{
     MissingProperty, Platform, Property, Value, Version, note_unusable, record_missing,
 };

@@ -44,7 +44,7 @@ fn find(hash: u64, key: &str, gpu: u32, source: Option<&Source>) -> Option<&'sta
         .value
         .get_or_init(|| match (source, &*key.to_ascii_lowercase()) {
             (Some(source), key) => (source.find)(key, gpu),
-            (None, "numcores") => Some(cpu::usable_cores().into()),
+            (None, "numcores") => Some(cpu::allowed_cores().into()),
             (None, key) => cpu::has_feature(key).map(Value::from),
         });
     value.as_ref()

@@ -47,8 +47,23 @@ features! {
     both: ["aes" "sm4"]
 }
 
-/// The cores in the affinity mask, or fewer under a cgroup's CPU quota, when first asked.
-pub fn usable_cores() -> usize {
+/// The cores in the affinity mask, when first asked. A cgroup's CPU quota may allow fewer.
+pub(crate) fn allowed_cores() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
-    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
+    *CORES.get_or_init(|| count_cores().map_or(1, NonZero::get))
+}
+
+/// Not `available_parallelism`, which here opens the cgroup's files.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+fn count_cores() -> Option<NonZero<usize>> {
+    // Room for the most cores that the kernel can be built for.
+    let mut mask = [0_u64; 8192 / 64];
+    // SAFETY: the kernel writes at most the given size. If it refuses, the mask stays empty.
+    unsafe { libc::sched_getaffinity(0, size_of_val(&mask), mask.as_mut_ptr().cast()) };
+    NonZero::new(mask.iter().map(|word| word.count_ones() as usize).sum())
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+fn count_cores() -> Option<NonZero<usize>> {
+    std::thread::available_parallelism().ok()
 }

@@ -12,6 +12,8 @@ use std::path::Path;
 
 use super::Provider;
 
+pub use topology::usable_cores;
+
 pub(super) static PROVIDERS: [&Provider; 8] = [
     &topology::PROVIDER,
     &cpu::IDENTITY,

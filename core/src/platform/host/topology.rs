@@ -1,8 +1,8 @@
 //! Cores, sockets and NUMA nodes.
 
 use std::collections::HashSet;
-
-use variflow_dispatch::platform::cpu::usable_cores;
+use std::num::NonZero;
+use std::sync::OnceLock;
 
 use super::{members, read};
 use crate::platform::Provider;
@@ -26,6 +26,12 @@ pub(super) static PROVIDER: Provider = Provider {
         Some(count.into())
     },
 };
+
+/// The cores in the affinity mask, or fewer under a cgroup's CPU quota, when first asked.
+pub fn usable_cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
+}
 
 /// The numbers of the machine's `cpu`s or `node`s.
 pub(super) fn online(kind: &str) -> Option<Vec<usize>> {
