@@ -123,8 +123,9 @@ fn refuse_both_halves<T: Real>(entries: &[Entry<T>], order: usize) -> Result<(),
     }
     let by_least = sorted(entries, order, |entry| entry.row.min(entry.col))?;
     let by_pair = sorted(&by_least, order, |entry| entry.row.max(entry.col))?;
-    let opposite = |[a, b]: &&[Entry<T>; 2]| a.row != a.col && (a.row, a.col) == (b.col, b.row);
-    let Some([entry, _]) = by_pair.array_windows().find(opposite) else {
+    let opposite =
+        |(a, b): &(&Entry<T>, &Entry<T>)| a.row != a.col && (a.row, a.col) == (b.col, b.row);
+    let Some((entry, _)) = by_pair.iter().zip(by_pair.iter().skip(1)).find(opposite) else {
         return Ok(());
     };
     let (row, col) = (entry.row + 1, entry.col + 1);

@@ -9,17 +9,18 @@ use testkit::{Isolated, shared_dir};
 use variflow::ErrorKind;
 use variflow::prelude::*;
 
-/// Every x86-64 has SSE2. None has both TBM and AVX-512, which the `nowhere` variants ask for.
+/// Every x86-64 has SSE2. None is sold with both Key Locker and AVX512-FP16, which the `nowhere`
+/// variants ask for.
 #[target_feature(enable = "sse2")]
 fn twice(x: i32) -> i32 {
     _mm_cvtsi128_si32(_mm_add_epi32(_mm_set1_epi32(x), _mm_set1_epi32(x)))
 }
 
 fn first_missing() -> &'static str {
-    if is_x86_feature_detected!("tbm") {
-        "avx512f"
+    if is_x86_feature_detected!("kl") {
+        "avx512fp16"
     } else {
-        "tbm"
+        "kl"
     }
 }
 
@@ -43,8 +44,8 @@ fn plain<T: Into<i32> + Send>(x: T) -> i32 {
     }
 
     #[variant]
-    #[target_feature(enable = "sse2,tbm")]
-    #[target_feature(enable = "avx512f")]
+    #[target_feature(enable = "sse2,kl")]
+    #[target_feature(enable = "avx512fp16")]
     fn nowhere<T>(_: T) -> i32 {
         -1
     }
@@ -57,7 +58,7 @@ fn outside<T: Into<i32>>(x: T) -> i32 {
 }
 
 #[variant(of = plain<i32>)]
-#[target_feature(enable = "tbm", enable = "avx512f")]
+#[target_feature(enable = "kl", enable = "avx512fp16")]
 fn outside_nowhere(_: i32) -> i32 {
     -1
 }
@@ -73,7 +74,7 @@ fn task(x: &mut Vector<i32>) {
 
     #[variant(valid_if = return true)]
     #[flow(RW)]
-    #[target_feature(enable = "tbm,avx512f")]
+    #[target_feature(enable = "kl,avx512fp16")]
     #[allow(unreachable_code, clippy::diverging_sub_expression)]
     fn nowhere(x: &mut [i32]) {
         x.fill(-1);
@@ -87,7 +88,7 @@ fn outside_task(#[RW] x: &mut [i32]) {
 }
 
 #[variant(of = task)]
-#[target_feature(enable = "tbm,avx512f")]
+#[target_feature(enable = "kl,avx512fp16")]
 fn outside_task_nowhere(#[RW] x: &mut [i32]) {
     x.fill(-1);
 }
@@ -122,10 +123,10 @@ fn a_variant_runs_only_where_its_features_are() {
 #[test]
 fn a_platform_file_neither_gives_nor_takes_a_feature() {
     let file = shared_dir().join("features.toml");
-    std::fs::write(&file, "tbm = true\navx512f = true\nsse2 = false\n").unwrap();
+    std::fs::write(&file, "kl = true\navx512fp16 = true\nsse2 = false\n").unwrap();
     Isolated::new().env("VARIFLOW_PLATFORM", &file).run(|| {
         let platform = variflow::platform::get();
-        assert!(platform.has("tbm") && platform.has("avx512f") && !platform.has("sse2"));
+        assert!(platform.has("kl") && platform.has("avx512fp16") && !platform.has("sse2"));
         assert_only_detected_features_run();
     });
 }
@@ -173,7 +174,7 @@ fn a_wrapper_fails_without_its_features_and_keeps_the_data() {
     }
 
     #[flow(W)]
-    #[target_feature(enable = "tbm,avx512f")]
+    #[target_feature(enable = "kl,avx512fp16")]
     fn nowhere(x: &mut [i32]) {
         x.fill(-1);
     }

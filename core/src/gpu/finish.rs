@@ -49,11 +49,12 @@ impl Watch {
     fn take(&self, batch: &mut Vec<Launched>) {
         let mut line = self.0.lock();
         let mut nanos = 0;
-        while let Some(call) = line.calls.pop_front_if(|call| {
+        while let Some(call) = line.calls.front() {
             nanos += call.work.nanos;
-            batch.is_empty() || nanos <= BATCH_NANOS
-        }) {
-            batch.push(call);
+            if !batch.is_empty() && nanos > BATCH_NANOS {
+                break;
+            }
+            batch.extend(line.calls.pop_front());
         }
         line.awaited = batch.len();
         line.has_finisher = !batch.is_empty();

@@ -18,9 +18,8 @@ impl Planner<'_> {
         let mut ways = Vec::from_iter(choice.map(|choice| choice.0));
         let mut rows = Vec::<(Row, Result<Prediction, String>)>::new();
         for (variant, info) in self.table.variants().iter().enumerate() {
-            let mut reject = |gpu, why: &Obstacle| {
-                rows.push(((variant, gpu), Err(why.describe(info).to_string())))
-            };
+            let mut reject =
+                |gpu, why: &Obstacle| rows.push(((variant, gpu), Err(why.describe(info))));
             if self
                 .query
                 .variant

@@ -1,6 +1,5 @@
 //! Finds where each variant can run a ready call, and why not elsewhere.
 
-use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
@@ -218,30 +217,23 @@ impl Planner<'_> {
 
 impl Obstacle {
     /// Why `variant` cannot run, as a clause.
-    pub(super) fn describe(&self, variant: &VariantInfo) -> impl fmt::Display {
-        fmt::from_fn(move |f| match self {
-            Self::OtherVariantNamed => f.write_str("the call names another variant"),
-            Self::GpuNamed(gpu) => write!(f, "the call is for GPU {gpu}"),
+    pub(super) fn describe(&self, variant: &VariantInfo) -> String {
+        match self {
+            Self::OtherVariantNamed => "the call names another variant".into(),
+            Self::GpuNamed(gpu) => format!("the call is for GPU {gpu}"),
             Self::Refused(Refusal::Condition) => {
-                write!(
-                    f,
-                    "`{}` is false",
-                    variant.condition().unwrap_or("valid_if")
-                )
+                format!("`{}` is false", variant.condition().unwrap_or("valid_if"))
             }
-            Self::Refused(Refusal::Format(needs)) => write!(f, "it needs {needs}"),
-            Self::Nested => f.write_str("a call made inside a variant runs on the CPU"),
-            Self::NoGpu => f.write_str("there is no GPU"),
-            Self::NoGpuInContext => f.write_str("the context has no GPU"),
-            Self::NoSuchGpu(gpu) => write!(f, "the context has no GPU {gpu}"),
-            Self::Retired(cause) => write!(f, "the GPU is retired after {cause}"),
+            Self::Refused(Refusal::Format(needs)) => format!("it needs {needs}"),
+            Self::Nested => "a call made inside a variant runs on the CPU".into(),
+            Self::NoGpu => "there is no GPU".into(),
+            Self::NoGpuInContext => "the context has no GPU".into(),
+            Self::NoSuchGpu(gpu) => format!("the context has no GPU {gpu}"),
+            Self::Retired(cause) => format!("the GPU is retired after {cause}"),
             Self::TooLarge { bytes, limit } => {
-                write!(
-                    f,
-                    "its operands take {bytes} bytes, and the GPU has {limit}"
-                )
+                format!("its operands take {bytes} bytes, and the GPU has {limit}")
             }
-            Self::Failed(error) => write!(f, "{error}"),
-        })
+            Self::Failed(error) => error.to_string(),
+        }
     }
 }

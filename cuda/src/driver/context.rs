@@ -224,12 +224,13 @@ impl Context {
         let mut amounts = [usize::MAX, 256, 64, 16, 4, 1]
             .into_iter()
             .map(|divisor| self.facts.memory / divisor);
+        let mut makes_room = || {
+            let pool = self.pool.get().and_then(Weak::upgrade);
+            pool.is_some_and(|pool| amounts.any(|bytes| pool.release(bytes)))
+        };
         loop {
             match step() {
-                Err(error)
-                    if error.kind() == ErrorKind::OutOfMemory
-                        && let Some(pool) = self.pool.get().and_then(Weak::upgrade)
-                        && amounts.any(|bytes| pool.release(bytes)) => {}
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && makes_room() => {}
                 outcome => return outcome,
             }
         }

@@ -140,12 +140,15 @@ where
             grid(levels[0]),
             (items, items.len() as u64, levels[0], initial, bound, fault),
         )?;
-        levels.array_windows().try_for_each(|&[from, to]| {
-            later.launch(
-                grid(to),
-                (from, from.len() as u64, to, initial, bound, fault),
-            )
-        })
+        levels
+            .iter()
+            .zip(&levels[1..])
+            .try_for_each(|(&from, &to)| {
+                later.launch(
+                    grid(to),
+                    (from, from.len() as u64, to, initial, bound, fault),
+                )
+            })
     })
 }
 

@@ -20,17 +20,21 @@ pub(super) static FEATURES: Provider = Provider {
     probe: |key, _| cpu::has_feature(key).map(Value::from),
 };
 
+#[cfg(all(target_arch = "x86_64", not(miri)))]
+#[allow(unused_unsafe, reason = "it is safe only in newer releases of Rust")]
+fn cpuid(leaf: u32) -> std::arch::x86_64::CpuidResult {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::__cpuid(leaf) }
+}
+
 // The store asks for these in every process, and `/proc/cpuinfo` is slow with many cores.
 #[cfg(all(target_arch = "x86_64", not(miri)))]
 fn name() -> Option<String> {
-    use std::arch::x86_64::__cpuid;
     let leaves = 0x8000_0002..=0x8000_0004;
-    if __cpuid(0x8000_0000).eax < *leaves.end() {
+    if cpuid(0x8000_0000).eax < *leaves.end() {
         return None;
     }
-    let words = leaves
-        .map(__cpuid)
-        .flat_map(|r| [r.eax, r.ebx, r.ecx, r.edx]);
+    let words = leaves.map(cpuid).flat_map(|r| [r.eax, r.ebx, r.ecx, r.edx]);
     let bytes = words
         .flat_map(u32::to_le_bytes)
         .take_while(|&byte| byte != 0);
@@ -40,7 +44,7 @@ fn name() -> Option<String> {
 /// Family, model and stepping: virtual machines give many processors the same name.
 #[cfg(all(target_arch = "x86_64", not(miri)))]
 fn model() -> Option<String> {
-    Some(format!("{:#x}", std::arch::x86_64::__cpuid(1).eax))
+    Some(format!("{:#x}", cpuid(1).eax))
 }
 
 #[cfg(not(all(target_arch = "x86_64", not(miri))))]
