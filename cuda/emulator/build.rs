@@ -2,5 +2,8 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::metadata=source={}", env!("CARGO_MANIFEST_DIR"));
+    // Both come from here, since cargo does not run this again when a checkout is moved.
+    let source = env!("CARGO_MANIFEST_DIR");
+    println!("cargo::metadata=source={source}");
+    println!("cargo::rustc-env=EMULATOR_SOURCE={source}");
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use libloading::Library;
-use variflow_test::__private::EMULATOR;
+use variflow_test::__private::emulator_file;
 
 use crate::hardware::{self, Need, on_real_gpu};
 
@@ -251,7 +251,7 @@ fn control(command: &str) -> String {
     // The loader knows a library by its inode, so this is the copy that the back end has loaded.
     static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
         // SAFETY: the emulator runs nothing when it is loaded.
-        unsafe { Library::new(&*EMULATOR) }.expect("the emulator loads")
+        unsafe { Library::new(emulator_file()) }.expect("the emulator loads")
     });
     hardware::leave_out(Need::Other("counts"));
     assert!(

@@ -75,7 +75,7 @@ pub(crate) fn imitate(machine: &Emulation) -> Vec<Variable> {
             "MEMORY" => variables.push(variable("VARIFLOW_GPU_MEMORY", value)),
             // A real GPU has its own speed.
             "SPEED" => {}
-            "FAULT" | "IGNORE_WAIT" => leave_out(Need::Fault),
+            "FAULT" | "IGNORE_WAIT" | "REFUSED_FFT" | "CLOCK_ERROR" => leave_out(Need::Fault),
             "STUB" => leave_out(Need::MissingLibrary),
             _ => leave_out(Need::Other(&format!("setting {setting}"))),
         }

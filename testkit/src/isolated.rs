@@ -65,6 +65,11 @@ impl Isolated {
     }
 
     /// Gives the process `count` GPUs.
+    // So that a build for another system finds the tests that lack their mark.
+    #[cfg_attr(
+        not(target_os = "linux"),
+        deprecated = "emulated GPUs need Linux: mark the test `#[cfg(target_os = \"linux\")]`"
+    )]
     pub fn gpus(mut self, count: usize) -> Self {
         self.machine.gpus = count;
         self
@@ -97,7 +102,8 @@ impl Isolated {
     }
 
     /// Divides the times that events report by `factor`. At 1, a kernel takes 3 us and 0.01 ns for
-    /// each thread, and a copy to or from the host takes 5 us and moves 20 GB/s.
+    /// each thread, and a copy to or from the host takes 5 us and moves 20 GB/s. A real GPU keeps
+    /// its own speed.
     pub fn gpu_speed(self, factor: f64) -> Self {
         self.emulate("SPEED", factor)
     }
@@ -123,6 +129,16 @@ impl Isolated {
     /// [`emulator::inject`](crate::emulator::inject) counts from a later point.
     pub fn fault(self, fault: Fault, call: u64) -> Self {
         self.emulate("FAULT", format!("{} {call}", fault.name()))
+    }
+
+    /// Breaks the GPUs' clocks: the times that events report are multiplied by `factor`.
+    pub fn clock_error(self, factor: f64) -> Self {
+        self.emulate("CLOCK_ERROR", factor)
+    }
+
+    /// Makes cuFFT refuse to plan a transform of this length.
+    pub fn refuse_fft(self, length: usize) -> Self {
+        self.emulate("REFUSED_FFT", length)
     }
 
     /// Makes the emulator ignore one of the kinds of wait that [`Outcome::waits`] lists.

@@ -30,4 +30,4 @@ mod isolated;
 
 pub use hardware::on_real_gpu;
 pub use isolated::Isolated;
-pub use variflow_test::__private::{Outcome, Sandbox, is_child, shared_dir};
+pub use variflow_test::__private::{Outcome, Sandbox, command, is_child, shared_dir};

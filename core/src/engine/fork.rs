@@ -1,6 +1,5 @@
 //! Lets the child of a `fork` go on making calls, with threads of its own.
 
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
@@ -12,8 +11,9 @@ const GRACE: Duration = Duration::from_millis(10);
 
 static WAS_IDLE: AtomicBool = AtomicBool::new(true);
 
+#[cfg(unix)]
 pub(super) fn register() {
-    static REGISTERED: Once = Once::new();
+    static REGISTERED: std::sync::Once = std::sync::Once::new();
     REGISTERED.call_once(|| {
         // SAFETY: the handlers are plain functions that do not unwind.
         unsafe { libc::pthread_atfork(Some(before), None, Some(in_child)) };

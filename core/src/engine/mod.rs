@@ -14,7 +14,7 @@ mod context;
 mod exit;
 mod explain;
 mod failures;
-#[cfg(unix)]
+#[cfg_attr(not(unix), allow(dead_code, reason = "there is no `fork`"))]
 mod fork;
 mod group;
 mod handover;

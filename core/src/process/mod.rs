@@ -53,7 +53,6 @@ pub(crate) fn exit_error() -> Error {
 }
 
 /// `has_lost_calls` is whether any call was under way, on a thread that the child does not have.
-#[cfg(unix)]
 pub(crate) fn note_fork(has_lost_calls: bool) {
     IS_FORKED.store(true, Relaxed);
     HAS_LOST_CALLS.fetch_or(has_lost_calls, Relaxed);

@@ -11,7 +11,7 @@ use crate::nvrtc;
 /// The folder that this library was built from, which tells it from other builds beside it.
 #[unsafe(no_mangle)]
 extern "C" fn variflow_emulator_source() -> *const c_char {
-    concat!(env!("CARGO_MANIFEST_DIR"), "\0").as_ptr().cast()
+    concat!(env!("EMULATOR_SOURCE"), "\0").as_ptr().cast()
 }
 
 /// Obeys a command. The reply lasts until this thread's next command.

@@ -23,6 +23,8 @@ pub struct Settings {
     pub peer_access: bool,
     pub stub: bool,
     pub fault: Option<String>,
+    /// A length for which cuFFT makes no plan.
+    pub refused_fft: Option<i32>,
     pub ignored_wait: Option<String>,
     pub cache: Option<PathBuf>,
     pub report: Option<PathBuf>,
@@ -38,7 +40,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     seed: read("SEED").unwrap_or(0),
     memory: read("MEMORY").unwrap_or(1 << 30),
     footprint: read("FOOTPRINT"),
-    speed: read("SPEED").unwrap_or(1.0),
+    speed: read("SPEED").unwrap_or(1.0) / read("CLOCK_ERROR").unwrap_or(1.0),
     multiprocessors: read::<String>("MULTIPROCESSORS").map_or(vec![16], |list| {
         let counts = list.split(',');
         counts.map(|n| parse("MULTIPROCESSORS", n)).collect()
@@ -51,6 +53,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     peer_access: read("PEER_ACCESS").unwrap_or(true),
     stub: read("STUB").unwrap_or(false),
     fault: read("FAULT"),
+    refused_fft: read("REFUSED_FFT"),
     ignored_wait: read("IGNORE_WAIT"),
     cache: read("CACHE"),
     report: read("REPORT"),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
+use crate::outcome::Outcome;
 use crate::rerun;
 use crate::sandbox::{Emulation, Process};
 
@@ -98,18 +99,32 @@ impl Emulator {
             let Some(outcome) = rerun::once(&process, body) else {
                 continue;
             };
-            if let Some(violation) = outcome.violations.first() {
-                panic!("{violation}\n\nThe test ended with {outcome}");
+            if let Some(failure) = self.failure(&outcome) {
+                let (run, runs) = (seed + 1, self.runs);
+                panic!(
+                    "{failure}\n\nThat was in run {run} of {runs}. Each run orders streams and \
+                     threads differently.{}",
+                    outcome.printed()
+                );
             }
-            assert!(outcome.passed(), "the test failed: {outcome}");
-            assert!(
-                outcome.ran_kernel || self.machine.gpus == 0,
-                "the test ran nothing on a GPU. Force a GPU variant with `.gpu(0)` or run them all \
-                 with `.verify()`, and wait for the result.\n\nIt ended with {outcome}"
-            );
             // The harness shows these only if it was asked to, or if the test goes on to fail.
             print!("{}", outcome.stdout);
             eprint!("{}", outcome.stderr);
         }
+    }
+
+    fn failure(&self, outcome: &Outcome) -> Option<String> {
+        let failure = match outcome.status.code() {
+            _ if !outcome.violations.is_empty() => return outcome.violations.first().cloned(),
+            Some(101) => "the test failed: it panicked",
+            Some(0) if !outcome.passed() => "the test failed: it exited before its body returned",
+            Some(0) if !outcome.ran_kernel && self.machine.gpus > 0 => {
+                "the test ran nothing on a GPU. Force a GPU variant with `.gpu(0)` or run them all \
+                 with `.verify()`, and wait for the result."
+            }
+            Some(0) => return None,
+            _ => return Some(format!("the test failed: it ended with {}", outcome.status)),
+        };
+        Some(failure.into())
     }
 }

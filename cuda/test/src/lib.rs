@@ -19,13 +19,12 @@
 //! closure. variflow's `docs/testing-gpus.md` has a complete example, and lists what the emulator
 //! can and cannot see.
 
-#![cfg(unix)]
-
 mod emulator;
 mod libraries;
 mod outcome;
 mod rerun;
 mod sandbox;
+mod system;
 
 pub use emulator::Emulator;
 
@@ -41,8 +40,9 @@ pub fn run(test: impl Fn()) {
 /// For variflow's own tests. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::libraries::{EMULATOR, NAMES};
+    pub use crate::libraries::{NAMES, emulator as emulator_file};
     pub use crate::outcome::Outcome;
     pub use crate::rerun::{is_child, once, remembered, shared_dir, step_over};
     pub use crate::sandbox::{Emulation, Process, Sandbox};
+    pub use crate::system::command;
 }

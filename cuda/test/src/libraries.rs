@@ -1,13 +1,14 @@
 //! Presents the emulator under the names of NVIDIA's libraries.
 
 use std::ffi::{CStr, c_char};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::{env, fs};
 
 use libloading::Library;
 use tempfile::TempDir;
+
+use crate::system::symlink;
 
 /// The libraries that the emulator stands in for.
 pub const NAMES: [&str; 6] = ["cuda", "nvrtc", "cublas", "cusparse", "cusolver", "cufft"];
@@ -17,7 +18,13 @@ const VERSIONS: [&str; 7] = ["", ".1", ".9", ".10", ".11", ".12", ".13"];
 ///
 /// Its name has a hash if it came from a registry or from git, and those of other versions may
 /// lie beside it.
-pub static EMULATOR: LazyLock<PathBuf> = LazyLock::new(|| {
+pub fn emulator() -> &'static Path {
+    // Not a `LazyLock`, which would tell only the first test why it fails.
+    static FILE: OnceLock<PathBuf> = OnceLock::new();
+    FILE.get_or_init(find_emulator)
+}
+
+fn find_emulator() -> PathBuf {
     if cfg!(not(target_os = "linux")) {
         panic!("emulated GPUs need Linux");
     }
@@ -36,7 +43,7 @@ pub static EMULATOR: LazyLock<PathBuf> = LazyLock::new(|| {
         .max_by_key(|entry| entry.metadata().and_then(|file| file.modified()).ok())
         .unwrap_or_else(|| panic!("the emulator is not beside {}", program.display()))
         .path()
-});
+}
 
 fn is_from_our_source(file: &Path) -> bool {
     type Source = unsafe extern "C" fn() -> *const c_char;
@@ -54,7 +61,7 @@ fn is_from_our_source(file: &Path) -> bool {
 
 /// A directory beside the emulator for what lasts from one run to the next.
 pub(crate) fn scratch() -> PathBuf {
-    EMULATOR.with_file_name("emulator")
+    emulator().with_file_name("emulator")
 }
 
 /// A directory for `LD_LIBRARY_PATH` that has every library but those `missing`.
@@ -63,7 +70,7 @@ pub(crate) fn directory(missing: &[&str]) -> PathBuf {
         .into_iter()
         .filter(|name| !missing.contains(name))
         .collect();
-    let build = EMULATOR.file_stem().expect("a file has a name").display();
+    let build = emulator().file_stem().expect("a file has a name").display();
     let dir = scratch().join(format!("{build}-{}", present.join("-")));
     if !dir.exists() {
         let filled = fill(&dir, &present);
@@ -76,12 +83,12 @@ pub(crate) fn directory(missing: &[&str]) -> PathBuf {
 fn fill(dir: &Path, present: &[&str]) -> std::io::Result<()> {
     fs::create_dir_all(scratch())?;
     let draft = TempDir::new_in(scratch())?;
-    let emulator = Path::new("../..").join(EMULATOR.file_name().expect("a file has a name"));
+    let file = Path::new("../..").join(emulator().file_name().expect("a file has a name"));
     for name in NAMES {
         for version in VERSIONS {
             let path = draft.path().join(format!("lib{name}.so{version}"));
             if present.contains(&name) {
-                symlink(&emulator, path)?;
+                symlink(&file, path)?;
             } else {
                 // The loader stops at an empty file, so an installed library stays hidden too.
                 fs::write(path, "")?;

@@ -42,24 +42,32 @@ impl Outcome {
     pub fn assert_passed(&self) {
         assert!(self.passed(), "the child failed: {self}");
     }
+
+    /// Each output that is not empty, under a heading.
+    pub(crate) fn printed(&self) -> String {
+        let outputs = [("stdout", &self.stdout), ("stderr", &self.stderr)].into_iter();
+        let outputs = outputs.filter(|(_, text)| !text.is_empty());
+        outputs
+            .map(|(name, text)| format!("\n--- {name}\n{}", text.trim_end()))
+            .collect()
+    }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.status)?;
-        if let Some(seed) = self.seed {
-            write!(f, ", seed {seed}")?;
+        // After a race the process goes on, and usually exits with 0.
+        match self.violations.len() {
+            0 => {}
+            1 => write!(f, "the emulator found a violation; ")?,
+            count => write!(f, "the emulator found {count} violations; ")?,
         }
+        write!(f, "{}", self.status)?;
         if self.value.is_none() {
             write!(f, ", before its body returned")?;
         }
-        if !self.violations.is_empty() {
-            write!(f, ", with {} violations", self.violations.len())?;
+        if let Some(seed) = self.seed {
+            write!(f, ", with seed {seed}")?;
         }
-        write!(
-            f,
-            "\n--- stdout\n{}--- stderr\n{}",
-            self.stdout, self.stderr
-        )
+        f.write_str(&self.printed())
     }
 }

@@ -2,17 +2,16 @@
 
 use std::cell::{Cell, LazyCell};
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
-use std::process::{self, Command, ExitStatus};
 use std::sync::LazyLock;
-use std::{env, fs, thread};
+use std::{env, fs, process, thread};
 
 use tempfile::TempDir;
 
 use crate::outcome::Outcome;
 use crate::sandbox::{Process, Sandbox};
+use crate::system::{self, decode_status, encode_status};
 
 const BODY: &str = "TESTKIT_BODY";
 const TEST_DIR: &str = "TESTKIT_DIR";
@@ -92,7 +91,7 @@ fn spawn(process: &Process, position: u64) -> Outcome {
     let thread = thread::current();
     let test = thread.name().filter(|name| *name != "main");
     let test = test.expect("a body must be started on the thread of a #[test]");
-    let mut command = Command::new(env::current_exe().expect("the test's own path"));
+    let mut command = system::command(env::current_exe().expect("the test's own path"));
     command.args([test, "--exact", "--include-ignored", "--nocapture"]);
     let sandbox = Sandbox::new(process, &mut command);
     command
@@ -129,7 +128,7 @@ fn run_and_exit(body: impl FnOnce() -> String) -> ! {
 fn encode(outcome: &Outcome) -> String {
     let waits: Vec<_> = outcome.waits.iter().map(String::as_str).collect();
     let fields = [
-        &outcome.status.into_raw().to_string(),
+        &encode_status(outcome.status),
         &outcome.stdout,
         &outcome.stderr,
         &outcome.violations.join("\n"),
@@ -150,7 +149,7 @@ fn decode(mut text: &str, seed: Option<u64>) -> Option<Outcome> {
         Some(field)
     };
     Some(Outcome {
-        status: ExitStatus::from_raw(field()?.parse().ok()?),
+        status: decode_status(field()?)?,
         stdout: field()?.into(),
         stderr: field()?.into(),
         violations: field()?.lines().map(String::from).collect(),

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
-use std::{env, thread};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
 
 use tempfile::TempDir;
 
@@ -139,10 +137,10 @@ impl Sandbox {
             .stderr(create("stderr"));
         let child = command.spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
-        let status = wait(child, self.timeout);
-        let outcome = self.outcome(status.unwrap_or(ExitStatus::from_raw(libc::SIGKILL)));
+        let (status, has_hung) = wait(child, self.timeout).expect("the child can be waited for");
+        let outcome = self.outcome(status);
         assert!(
-            status.is_some(),
+            !has_hung,
             "the child hung for {:?}: {outcome}",
             self.timeout
         );
@@ -163,27 +161,16 @@ impl Sandbox {
     }
 }
 
-/// Waits for `child`. Kills it and returns `None` if that takes longer than `timeout`.
-fn wait(mut child: Child, timeout: Duration) -> Option<ExitStatus> {
-    let id = child.id();
-    let (ended, has_ended) = mpsc::channel::<()>();
-    let watcher = thread::spawn(move || {
-        // SAFETY: `info` is plain data that `waitid` may write. WNOWAIT leaves the child to be
-        // reaped below, so its id cannot be reused before the kill.
-        unsafe {
-            let mut info = std::mem::zeroed();
-            while libc::waitid(libc::P_PID, id, &mut info, libc::WEXITED | libc::WNOWAIT) != 0
-                && std::io::Error::last_os_error().kind() == std::io::ErrorKind::Interrupted
-            {
-            }
+/// Waits for `child`, and says whether it had to be killed for taking longer than `timeout`.
+fn wait(mut child: Child, timeout: Duration) -> io::Result<(ExitStatus, bool)> {
+    const MS: Duration = Duration::from_millis(1);
+    let start = Instant::now();
+    loop {
+        match (child.try_wait()?, start.elapsed()) {
+            (Some(status), _) => return Ok((status, false)),
+            // The longer it has run, the less a late look matters.
+            (None, time) if time < timeout => thread::sleep((time / 16).clamp(MS, 50 * MS)),
+            (None, _) => return child.kill().and_then(|()| Ok((child.wait()?, true))),
         }
-        drop(ended);
-    });
-    let hung = has_ended.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout);
-    if hung {
-        child.kill().expect("the child can be killed");
     }
-    watcher.join().expect("the watcher does not panic");
-    let status = child.wait().expect("the child can be waited for");
-    (!hung).then_some(status)
 }

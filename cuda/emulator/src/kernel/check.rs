@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 
 use super::launch::volume;
-use super::mistake::{Mistake, Region, Step};
+use super::mistake::{Missed, Mistake, Region, Step};
 use super::module::BlockMemory;
 use super::order::Order;
 use super::shadow::{Record, Shadow, Use};
-use super::{MOST_SHARED_BYTES, Shape};
+use super::{DEFAULT_SHARED_BYTES, MOST_SHARED_BYTES, Shape};
 use crate::machine::{self, Access, Address};
 
 /// How far past a buffer an access is still blamed on that buffer.
@@ -87,9 +87,13 @@ impl Checker {
     fn check(&mut self, access: Access, step: Step) -> bool {
         let region = match self.region(access) {
             Ok(region) => region,
-            Err(near) => {
+            Err(missed) => {
                 // It explains the wrong results that follow better than an earlier race does.
-                self.mistake = Some(Mistake::Outside { near, access, step });
+                self.mistake = Some(Mistake::Outside {
+                    missed,
+                    access,
+                    step,
+                });
                 return false;
             }
         };
@@ -126,7 +130,7 @@ impl Checker {
 
     /// The memory that holds all of `access`, or else what it is just outside of.
     #[inline]
-    fn region(&mut self, access: Access) -> Result<Region, Option<Region>> {
+    fn region(&mut self, access: Access) -> Result<Region, Missed> {
         let holds = |range: &Access| range.contains(access);
         if let Some(&buffer) = self.buffers.iter().find(|buffer| holds(buffer)) {
             return Ok(Region::Buffer(buffer));
@@ -136,7 +140,7 @@ impl Checker {
         }
         let Access { address, .. } = access;
         if address.wrapping_sub(self.dynamic_shared.address) <= MOST_SHARED_BYTES.into() {
-            return Err(Some(Region::Shared));
+            return Err(Missed::DynamicShared(self.dynamic_shared));
         }
         if holds(&self.image) {
             return Ok(Region::Variable);
@@ -145,8 +149,21 @@ impl Checker {
             self.buffers.push(buffer);
             return Ok(Region::Buffer(buffer));
         }
-        let around = (0..=NEAR).flat_map(|by| [address.wrapping_sub(by), address.wrapping_add(by)]);
-        let mut near = around.filter_map(machine::allocation_at);
-        Err(near.next().map(Region::Buffer))
+        Err(self.nearest(address))
+    }
+
+    #[cold]
+    fn nearest(&self, address: Address) -> Missed {
+        let (start, bytes) = (self.static_shared.address, self.static_shared.bytes);
+        let from_shared = address.abs_diff(address.clamp(start, start + bytes as Address));
+        let around = (0..=NEAR.min(from_shared))
+            .flat_map(|by| [address.wrapping_sub(by), address.wrapping_add(by)]);
+        // The block always has one byte, by which it is found.
+        let is_near_shared = bytes > 1 && from_shared <= DEFAULT_SHARED_BYTES.into();
+        match around.filter_map(machine::allocation_at).next() {
+            Some(buffer) => Missed::Buffer(buffer),
+            None if is_near_shared => Missed::StaticShared,
+            None => Missed::Everything,
+        }
     }
 }

@@ -15,6 +15,16 @@ pub enum Region {
     Variable,
 }
 
+/// What a stray access has missed.
+#[derive(Clone, Copy)]
+pub enum Missed {
+    Buffer(Access),
+    DynamicShared(Access),
+    /// The module's `__shared__` variables, which the checker knows only as one block.
+    StaticShared,
+    Everything,
+}
+
 /// One thread's access.
 #[derive(Clone, Copy)]
 pub struct Step {
@@ -29,7 +39,7 @@ pub enum Mistake {
         steps: [Step; 2],
     },
     Outside {
-        near: Option<Region>,
+        missed: Missed,
         access: Access,
         step: Step,
     },
@@ -67,15 +77,26 @@ impl Mistake {
                 });
                 format!("has a race {place}: nothing orders {first} and {second}")
             }
-            Self::Outside { near, access, step } => {
-                let place = match near {
-                    Some(Region::Buffer(buffer)) => format!(
+            Self::Outside {
+                missed,
+                access,
+                step,
+            } => {
+                let byte = |of: Access| access.address.wrapping_sub(of.address).cast_signed();
+                let place = match missed {
+                    Missed::Buffer(buffer) => format!(
                         "outside a buffer of {} bytes, at byte {}",
                         buffer.bytes,
-                        access.address.wrapping_sub(buffer.address).cast_signed()
+                        byte(buffer)
                     ),
-                    Some(_) => "past its dynamic shared memory".into(),
-                    None => format!("outside every buffer, at {:#x}", access.address),
+                    Missed::DynamicShared(memory) => format!(
+                        "past its dynamic shared memory, at byte {} of an `extern __shared__` \
+                         array for which the launch gave {} bytes",
+                        byte(memory),
+                        memory.bytes
+                    ),
+                    Missed::StaticShared => "outside a `__shared__` array".into(),
+                    Missed::Everything => format!("outside every buffer, at {:#x}", access.address),
                 };
                 let verb = if access.writes { "wrote" } else { "read" };
                 format!("{verb} {place}: {}", who(step))

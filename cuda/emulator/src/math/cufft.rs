@@ -9,6 +9,7 @@ use super::{Session, Statuses, fourier, size, version};
 use crate::error::{Error, Result, require};
 use crate::ffi::{Handle, Out, Table, export};
 use crate::machine::{self, Access, Address, Call, POISON};
+use crate::settings::SETTINGS;
 
 const C2C: u32 = 0x29;
 const Z2Z: u32 = 0x69;
@@ -46,10 +47,9 @@ struct Shape {
 impl Shape {
     fn new(len: i32, kind: u32, batch: i32) -> Result<Self> {
         require(len > 0 && batch > 0)?;
-        [C2C, Z2Z]
-            .contains(&kind)
-            .then_some(())
-            .ok_or(Error::NotSupported)?;
+        if ![C2C, Z2Z].contains(&kind) || SETTINGS.refused_fft == Some(len) {
+            return Err(Error::NotSupported);
+        }
         Ok(Self {
             len: size(len)?,
             batch: size(batch)?,

@@ -94,7 +94,11 @@ fn a_missing_barrier_is_a_race_and_gives_poison_in_one_order() {
 fn mistakes_inside_kernels_are_reported() {
     for (name, words) in [
         ("overrun", "`overrun` wrote outside a buffer of 1024 bytes"),
-        ("shared_overrun", "past its dynamic shared memory"),
+        (
+            "shared_overrun",
+            "wrote past its dynamic shared memory, at byte 512 of an `extern __shared__` array \
+             for which the launch gave 512 bytes: thread 127",
+        ),
         ("misaligned", "misaligned pointer"),
         ("divergent_shuffle", "lanes that never join it"),
     ] {

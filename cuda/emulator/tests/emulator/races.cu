@@ -124,3 +124,10 @@ KERNEL(read_past) { y[INDEX] = x[INDEX + 1]; }
 KERNEL(read_before) { y[INDEX] = x[(int)INDEX - 1]; }
 KERNEL(atomic_past) { atomicAdd(y + 256, 1.0f); }
 KERNEL(far_away) { y[1ull << 44] = 1; }
+
+KERNEL(shared_past) {
+    __shared__ float partial[32];
+    partial[threadIdx.x * 16] = x[INDEX];
+    __syncthreads();
+    y[INDEX] = partial[0];
+}

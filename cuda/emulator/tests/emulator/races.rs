@@ -64,6 +64,16 @@ fn a_race_names_its_threads_and_lines() {
 }
 
 #[test]
+fn a_users_test_fails_with_the_race_and_its_run() {
+    let test = || variflow_test::run(|| drop(result_of("plain_add")));
+    let panic = std::panic::catch_unwind(test).unwrap_err();
+    let message: &String = panic.downcast_ref().unwrap();
+    assert!(message.starts_with("`plain_add` has a race"), "{message}");
+    assert!(message.contains("That was in run 1 of 2."), "{message}");
+    assert!(!message.contains("exit status"), "{message}");
+}
+
+#[test]
 fn synchronised_kernels_and_common_idioms_raise_no_alarm() {
     one_gpu().run_seeds(0..2, |_| {
         for (name, index, expected) in [
@@ -94,6 +104,7 @@ fn every_access_outside_a_buffer_is_stopped() {
             "read outside a buffer of 1024 bytes, at byte -4: thread 0 of block 0",
         ),
         ("atomic_past", "wrote outside a buffer of 1024 bytes"),
+        ("shared_past", "wrote outside a `__shared__` array: thread"),
         ("far_away", "wrote outside every buffer"),
     ]);
 }
