@@ -57,6 +57,8 @@ struct Cause {
     others: Vec<Error>,
     /// How many more failed than `others` keeps.
     omitted: usize,
+    /// It hangs on the call's operands, so the variant may still serve other calls.
+    is_for_one_call: bool,
 }
 
 /// The user's own error. It is taken only when dropped.
@@ -81,6 +83,7 @@ impl Cause {
             call: None,
             others: Vec::new(),
             omitted: 0,
+            is_for_one_call: false,
         }
     }
 
@@ -183,6 +186,24 @@ impl Error {
             omitted,
             ..self.0.cause.clone()
         })
+    }
+
+    /// Keeps an `Unavailable` from ruling its variant out for later calls.
+    #[doc(hidden)]
+    pub fn for_one_call(self) -> Self {
+        if !self.rules_out_variant() {
+            return self;
+        }
+        Self::from_cause(Cause {
+            is_for_one_call: true,
+            ..self.0.cause.clone()
+        })
+    }
+
+    /// Whether the variant that gave this would give it for any call.
+    #[doc(hidden)]
+    pub fn rules_out_variant(&self) -> bool {
+        self.kind() == ErrorKind::Unavailable && !self.0.cause.is_for_one_call
     }
 
     #[doc(hidden)]

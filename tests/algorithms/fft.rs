@@ -81,3 +81,21 @@ fn one_value_that_is_not_finite_makes_all_nan() {
         }
     });
 }
+
+#[test]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+fn a_length_that_cufft_refuses_moves_only_its_own_calls_to_the_host() {
+    let process = testkit::Isolated::new().gpus(1).refuse_fft(97);
+    let outcome = process.output(|| {
+        fft::<f32>::pin("cuda").unwrap();
+        for (len, on_gpu) in [(97, 0), (96, 1), (97, 1), (101, 2)] {
+            let mut data = Vector::from(vec![[1.0_f32, 0.0]; len]);
+            fft(Direction::Forward, &mut data);
+            assert!((data.read().unwrap()[0][0] - len as f32).abs() < 1e-3);
+            assert_eq!(testkit::emulator::counts().calls_to("cufftExec"), on_gpu);
+        }
+    });
+    outcome.assert_passed();
+    let warnings = outcome.stderr.matches("(planning): not supported");
+    assert_eq!(warnings.count(), 1, "{outcome}");
+}

@@ -12,7 +12,7 @@ use super::node::{Ready, Unsubmitted};
 use super::state::{Header, State, cancelled};
 use crate::plan::{NoPlan, Scope, Setback};
 use crate::schedule::{Plan, Report, Runner, Weight};
-use crate::{Error, ErrorKind, Result, observe, thread};
+use crate::{Error, Result, observe, thread};
 
 /// Something other than a call that has been given its turn. It may make calls ready.
 pub(super) type Step = Box<dyn FnOnce(&mut ReadyList)>;
@@ -340,7 +340,7 @@ fn set_back(state: &mut State, error: Error) {
         state.plan.variant as usize,
         state.plan.gpu.map_or(0, usize::from),
     );
-    if error.kind() == ErrorKind::Unavailable {
+    if error.rules_out_variant() {
         let notes = &state.table.notes[variant];
         notes.unavailable.get_or_init(|| error.clone());
     }

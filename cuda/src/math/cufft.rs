@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use bytemuck::Pod;
-use variflow_core::{ErrorKind, Result};
+use variflow_core::{Error, ErrorKind, Result};
 
 use super::session::{Session, Statuses};
 use super::{by_precision, int, pointer};
@@ -88,7 +88,9 @@ fn make_plan(session: &Session<'_>, length: c_int, kind: c_int) -> Result<Plan> 
     unsafe {
         check((cufft.cufftCreate)(&mut handle))?;
         check((cufft.cufftSetAutoAllocation)(handle, 0))
-            .and_then(|()| check(make(handle, length, kind, 1, &mut work_bytes)))
+            .and_then(|()| {
+                check(make(handle, length, kind, 1, &mut work_bytes)).map_err(Error::for_one_call)
+            })
             .and_then(|()| check((cufft.cufftSetStream)(handle, session.queue.raw())))
             .inspect_err(|_| session.discard(|| (cufft.cufftDestroy)(handle)))?;
     }

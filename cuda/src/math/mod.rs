@@ -43,7 +43,7 @@ fn by_precision<T: 'static, V>(single: V, double: V) -> Result<V> {
 fn int(size: usize) -> Result<c_int> {
     size.try_into().map_err(|_| {
         let message = format!("a size of {size} is beyond the library's 32-bit interface");
-        Error::new(ErrorKind::Unavailable, message)
+        Error::new(ErrorKind::Unavailable, message).for_one_call()
     })
 }
 

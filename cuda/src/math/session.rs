@@ -54,9 +54,9 @@ impl<'a> Session<'a> {
         let mut handle = ptr::null_mut();
         // SAFETY: the pointer is to a local, and the stream outlives the handle.
         unsafe {
-            self.prepare("starting", || (lifecycle.create)(&mut handle))?;
+            self.set_up("starting", || (lifecycle.create)(&mut handle))?;
             let set_stream = || (lifecycle.set_stream)(handle, self.queue.raw());
-            if let Err(error) = self.prepare("choosing a stream", set_stream) {
+            if let Err(error) = self.set_up("choosing a stream", set_stream) {
                 self.discard(|| (lifecycle.destroy)(handle));
                 return Err(error);
             }
@@ -75,9 +75,15 @@ impl<'a> Session<'a> {
 
     /// Takes a step that enqueues nothing, and again with more room if it lacks memory. If it
     /// fails and the device still works, another variant may run.
-    pub fn prepare(&self, action: &str, mut step: impl FnMut() -> Status) -> Result<()> {
+    fn set_up(&self, action: &str, mut step: impl FnMut() -> Status) -> Result<()> {
         let mut step = || self.check(action, step(), ErrorKind::Unavailable);
         self.queue.with_room(&mut step)
+    }
+
+    /// [`set_up`](Self::set_up) for a step that depends on the operands, so that a refusal holds
+    /// for this call alone.
+    pub fn prepare(&self, action: &str, step: impl FnMut() -> Status) -> Result<()> {
+        self.set_up(action, step).map_err(Error::for_one_call)
     }
 
     /// Runs a routine that enqueues work, and may have enqueued some even if it fails.
