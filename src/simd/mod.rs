@@ -1,7 +1,13 @@
 //! The few vector operations that the host kernels use, and the choice of an instruction set.
 //!
-//! A general SIMD crate would be a ninth of a user's first build.
+//! Why not pulp: the kernels use five operations, and are generic over `f32` and `f64`, where
+//! pulp has a method for each type. So the traits here would stay, and only the lists of
+//! intrinsics would go, for eight more crates. Kernels that need shuffles or integers would tip that.
 
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+mod intrinsics;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -47,6 +53,8 @@ pub(crate) enum Arch {
     Avx2(x86::Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx512(x86::Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
 }
 
 impl Arch {
@@ -58,7 +66,9 @@ impl Arch {
             x86::Avx512::detect().map(Self::Avx512),
             x86::Avx2::detect().map(Self::Avx2),
         ];
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "aarch64")]
+        let wide = [neon::Neon::detect().map(Self::Neon)];
+        #[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
         let wide = [None];
         wide.into_iter().flatten().chain([Self::Portable])
     }
@@ -79,6 +89,8 @@ impl Arch {
             Self::Avx2(simd) => simd.vectorize(code),
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(simd) => simd.vectorize(code),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(simd) => simd.vectorize(code),
         }
     }
 
@@ -97,11 +109,14 @@ impl Arch {
             Self::Avx2(simd) => run(simd, work),
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(simd) => run(simd, work),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(simd) => run(simd, work),
         }
     }
 }
 
-/// Starts loading the cache line `bytes` past `address`, which need not be valid.
+/// Starts loading the cache line `bytes` past `address`, which need not be valid. Only on x86-64,
+/// where the callers' distances were measured.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T, bytes: usize) {
     let line = address.cast::<i8>().wrapping_add(bytes);
@@ -112,4 +127,47 @@ pub(crate) fn prefetch<T>(address: *const T, bytes: usize) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = line;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Check;
+
+    impl WithSimd for Check {
+        type Output = ();
+
+        fn with_simd<S: Simd>(self, simd: S) {
+            check::<f32>(simd);
+            check::<f64>(simd);
+        }
+    }
+
+    fn check<T: Pod + From<u8> + Into<f64>>(simd: impl Vectors<T>) {
+        let values = Vec::from_iter((1..=17).map(T::from));
+        for len in 0..=values.len() {
+            let [x, two, three] = [
+                simd.load_partial(&values[..len]),
+                simd.splat(2.into()),
+                simd.splat(3.into()),
+            ];
+            let found = [simd.plus(simd.times_plus(x, two, three), simd.times(x, three))];
+            for (lane, &value) in bytemuck::cast_slice::<_, T>(&found).iter().enumerate() {
+                let x = if lane < len { lane as f64 + 1.0 } else { 0.0 };
+                assert_eq!(value.into(), 5.0 * x + 3.0, "lane {lane} of {len}");
+            }
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_does_the_same_sums() {
+        Arch::all().for_each(|arch| arch.dispatch(Check));
+    }
+
+    #[test]
+    #[cfg(target_arch = "aarch64")]
+    fn arm_uses_neon() {
+        assert!(matches!(Arch::widest(), Arch::Neon(_)));
+    }
 }

@@ -1,16 +1,14 @@
-//! Arrays of 128 bits, which the compiler turns into SSE2's or NEON's vectors.
+//! Arrays of 128 bits, which the compiler turns into whatever vectors the target has.
 
 use std::array::from_fn;
 
 use super::{Simd, Vectors};
 
-const IS_ARM: bool = cfg!(target_arch = "aarch64");
-
 #[derive(Clone, Copy)]
 pub(super) struct Portable;
 
 impl Simd for Portable {
-    const REGISTER_COUNT: usize = if IS_ARM { 32 } else { 16 };
+    const REGISTER_COUNT: usize = 16;
 
     #[inline(always)]
     fn vectorize<R>(self, code: impl FnOnce() -> R) -> R {
@@ -40,10 +38,7 @@ macro_rules! vectors {
 
             #[inline(always)]
             fn times_plus(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector {
-                from_fn(|lane| match IS_ARM {
-                    true => a[lane].mul_add(b[lane], c[lane]),
-                    false => a[lane] * b[lane] + c[lane],
-                })
+                from_fn(|lane| a[lane] * b[lane] + c[lane])
             }
 
             #[inline(always)]
