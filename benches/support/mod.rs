@@ -86,7 +86,8 @@ pub fn median(samples: &[f64]) -> f64 {
     Estimate::of(samples.iter().copied()).median
 }
 
-/// A median with its 95% confidence interval. It prints as `1.23 [1.20, 1.31]`.
+/// A median with its 95% confidence interval. It prints as `1.23 [1.20, 1.31]`, or as
+/// `1.23 [too few rounds]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     pub median: f64,
@@ -158,9 +159,11 @@ impl fmt::Display for Estimate {
             1.0.. => 2,
             _ => 3,
         };
-        f.pad(&format!(
-            "{median:.decimals$} [{low:.decimals$}, {high:.decimals$}]"
-        ))
+        let interval = match (low, high) {
+            (f64::NEG_INFINITY, f64::INFINITY) => "too few rounds".into(),
+            _ => format!("{low:.decimals$}, {high:.decimals$}"),
+        };
+        f.pad(&format!("{median:.decimals$} [{interval}]"))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The GPU bundle's `run` script, with shell scripts in place of its binaries.
 
+#![cfg(target_os = "linux")]
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -54,6 +56,10 @@ fn run(tests: &str, bench: &str, limit: u32) -> (Outcome, String) {
     (outcome, log)
 }
 
+fn ends_with(outcome: &Outcome, verdict: &str) -> bool {
+    outcome.stdout.lines().last().unwrap().starts_with(verdict)
+}
+
 // One test, since a script that is open for writing in one thread cannot be run by another's child.
 #[test]
 fn the_report_tells_passes_from_everything_else() {
@@ -63,6 +69,7 @@ fn the_report_tells_passes_from_everything_else() {
         echo "$1 at 7 GB/s, with $LD_LIBRARY_PATH.""#;
     let (outcome, log) = run("gpu pair plain", bench, 100);
     outcome.assert_passed();
+    assert!(ends_with(&outcome, "Passed after"), "{outcome}");
     for words in [
         "\n1 of 2 GPU tests ran\n",
         "1 passed",
@@ -87,6 +94,7 @@ fn the_report_tells_passes_from_everything_else() {
     ] {
         let (outcome, log) = run(tests, bench, limit);
         assert_eq!(outcome.status.code(), Some(1), "{outcome}");
+        assert!(ends_with(&outcome, "FAILED after"), "{outcome}");
         assert!(outcome.stdout.contains(words), "{words}: {outcome}");
         assert_eq!(log.contains("3 is not 4"), tests.contains("wrong"));
     }

@@ -1,5 +1,7 @@
 //! Choosing between the CPU and an emulated GPU.
 
+#![cfg(target_os = "linux")]
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -35,8 +37,8 @@ fn bump(y: &mut Vector<u32>) {
 
 #[test]
 fn a_gpus_impossible_times_are_ignored() {
-    for speed in [f64::NAN, -1.0, f64::INFINITY, 1e-15] {
-        Isolated::new().gpus(1).gpu_speed(speed).run(|| {
+    for factor in [f64::NAN, -1.0, 0.0, 1e15] {
+        Isolated::new().gpus(1).clock_error(factor).run(|| {
             let mut y = Vector::zeros(1024);
             (0..20).for_each(|_| bump(&mut y).wait().unwrap());
             assert_eq!(y.read().unwrap()[0], 20);
@@ -49,14 +51,14 @@ fn a_gpus_impossible_times_are_ignored() {
 
 #[test]
 fn a_link_that_was_saved_as_slow_is_measured_again() {
-    process().gpus(1).run(|| {
+    process().gpus(1).gpus_may_idle().run(|| {
         let name = variflow::platform::get().text("gpuName").get().unwrap();
         let gpu = Place::Gpu {
             model: gpu_model(name),
         };
         (0..3).for_each(|_| links::between(Place::Host, gpu).record(4096, 4e-3));
     });
-    let on_gpu = process().gpus(1).gpu_speed(1000.0).eval(|| {
+    let on_gpu = process().gpus(1).eval(|| {
         let mut y = Vector::from(vec![1; 1024]);
         // The host writes it each time, so no gain that is forgone ever moves it.
         for _ in 0..500 {
