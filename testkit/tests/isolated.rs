@@ -1,5 +1,7 @@
 //! What `Isolated` promises of a child process.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 use std::panic::{self, UnwindSafe};
 use std::process::{self, Command};
 use std::time::Duration;
@@ -85,6 +87,7 @@ fn a_body_that_never_runs_fails_the_test() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn any_command_gets_the_environment() {
     let mut command = Command::new("sh");
     command

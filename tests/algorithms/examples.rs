@@ -43,9 +43,9 @@ fn assert_copies<R>(body: impl FnOnce() -> R, expected: impl FnOnce(R) -> [Vec<u
 #[track_caller]
 fn outputs(main: fn() -> Result<()>, uploads: &[usize], downloads: &[usize]) -> Vec<String> {
     let mut outcomes = vec![Isolated::new().output(|| main().unwrap())];
-    if cfg!(feature = "cuda") {
+    if crate::HAS_GPU {
         let on_gpu = || assert_copies(|| main().unwrap(), |()| [uploads.into(), downloads.into()]);
-        outcomes.push(Isolated::new().gpus(1).output(on_gpu));
+        outcomes.push(crate::with_any_gpu().output(on_gpu));
     }
     outcomes.iter().for_each(testkit::Outcome::assert_passed);
     outcomes
@@ -139,7 +139,7 @@ fn fft_convolution_uploads_two_and_downloads_one() {
 }
 
 #[test]
-#[cfg(feature = "cuda")]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 fn conjugate_gradient_uploads_once_and_downloads_a_scalar_for_each_test() {
     Isolated::new().gpus(1).run_seeds(0..3, |_| {
         let (a, unknowns) = (poisson(12).unwrap(), 144);

@@ -3,6 +3,8 @@
 //! Each test of a component has `verify()` compare its variants, on the host and a GPU, and then
 //! compares one run with a plain loop.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod examples;
 mod factorisations;
 #[cfg(feature = "fft")]
@@ -19,12 +21,17 @@ use variflow::{Result, Verified};
 const LENGTHS: [usize; 7] = [0, 1, 33, 256, 1025, 5000, LONG];
 const LONG: usize = 33_001;
 
-/// Runs `body` with a GPU, if this build can use one.
+/// Whether this build can use an emulated GPU.
+const HAS_GPU: bool = cfg!(all(feature = "cuda", target_os = "linux"));
+
+#[allow(deprecated, reason = "it asks for no GPU where there is no emulator")]
+fn with_any_gpu() -> Isolated {
+    Isolated::new().gpus(HAS_GPU.into())
+}
+
 #[track_caller]
 fn with_every_variant(body: impl FnOnce()) {
-    Isolated::new()
-        .gpus(usize::from(cfg!(feature = "cuda")))
-        .run(body);
+    with_any_gpu().run(body);
 }
 
 /// Checks that the variants agreed on `len` elements, and that none was skipped that should run.
@@ -36,5 +43,5 @@ fn assert_agreed(verified: Result<Verified>, len: usize) {
         ran("serial") && (ran("parallel") || len < LONG),
         "{verified}"
     );
-    assert_eq!(ran("cuda"), cfg!(feature = "cuda"), "{verified}");
+    assert_eq!(ran("cuda"), HAS_GPU, "{verified}");
 }

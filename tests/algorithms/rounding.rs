@@ -38,7 +38,7 @@ fn the_cpu_variants_give_the_same_bits_on_any_number_of_cores() {
 }
 
 #[test]
-#[cfg(feature = "cuda")]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 fn gpus_of_different_sizes_give_the_same_bits() {
     Isolated::new().gpus(2).multiprocessors(&[2, 40]).run(|| {
         let x = &random();

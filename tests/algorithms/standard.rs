@@ -41,7 +41,7 @@ fn sorted<T: Number>(values: &[T]) -> Vec<T> {
 
 /// The names of the variants that can run on a long vector.
 pub fn variants() -> &'static [&'static str] {
-    &["serial", "parallel", "cuda"][..2 + usize::from(cfg!(feature = "cuda"))]
+    &["serial", "parallel", "cuda"][..2 + usize::from(crate::HAS_GPU)]
 }
 
 fn check_numbers<T: Number>(

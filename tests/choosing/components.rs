@@ -176,6 +176,7 @@ fn step(a: &Vector<f32>, y: &mut Vector<f32>) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn energy_goes_by_the_platforms_watts() {
     for (watts, on_gpu) in [("1", true), ("1e9", false)] {
         let process = with_platform(&format!("coreWatts = 1\ngpuWatts = {watts}"));
@@ -190,6 +191,7 @@ fn energy_goes_by_the_platforms_watts() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_solver_moves_to_the_gpu_though_no_one_call_pays_for_the_upload() {
     // No large copy has been timed, so the matrix is predicted to take 400 ms, or 40 iterations.
     with_platform("gpuLinkBandwidth = 1e7").gpus(1).run(|| {

@@ -1,10 +1,9 @@
 //! Saved models under damage, contention, kills and disks that refuse.
 
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
+#[cfg(target_os = "linux")]
+use std::os::unix::{fs::PermissionsExt, process::ExitStatusExt};
 use std::path::PathBuf;
-use std::process::Command;
 
 use testkit::{Isolated, is_child, shared_dir};
 use variflow::ErrorKind;
@@ -51,6 +50,7 @@ fn assert_learned_once() {
 }
 
 /// Makes a write past 400 bytes of any file fail as on a full disk, or else kill the process.
+#[cfg(target_os = "linux")]
 fn limit_files(signal_action: libc::sighandler_t) {
     let limit = |bytes| libc::rlimit {
         rlim_cur: bytes,
@@ -181,7 +181,7 @@ fn processes_that_save_at_once_lose_nothing() {
     }
     let (gate, opener) = std::io::pipe().unwrap();
     let savers = [(); 3].map(|()| {
-        let mut command = Command::new(std::env::current_exe().unwrap());
+        let mut command = testkit::command(std::env::current_exe().unwrap());
         command
             .args([NAME, "--exact"])
             .stdin(gate.try_clone().unwrap());
@@ -210,6 +210,7 @@ fn a_lock_that_is_never_released_does_not_keep_a_program_from_exiting() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_kill_during_a_save_leaves_the_old_model() {
     quietly(process(), learn);
     let killed = process().output(|| {
@@ -228,6 +229,7 @@ fn a_kill_during_a_save_leaves_the_old_model() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_full_disk_leaves_the_old_models() {
     quietly(process(), learn_two);
     warns_once(process(), "cannot save", || {
@@ -240,6 +242,7 @@ fn a_full_disk_leaves_the_old_models() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_read_only_folder_is_still_read() {
     const NOBODY: libc::uid_t = 65534;
     let set_mode = |mode| fs::set_permissions(home().join("models"), Permissions::from_mode(mode));

@@ -1,5 +1,7 @@
 //! Choosing: the cost models in virtual time, saved models, and real components.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod allocation;
 mod components;
 mod control;

@@ -1,6 +1,6 @@
 //! Contexts that share GPUs and pass them around, on the emulator.
 
-#![cfg(feature = "cuda")]
+#![cfg(all(feature = "cuda", target_os = "linux"))]
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

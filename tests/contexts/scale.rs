@@ -6,6 +6,7 @@ use variflow::simulate::{Call, Cost, Graph, Machine, Simulation};
 use crate::support::*;
 
 #[test]
+#[cfg(target_os = "linux")]
 fn many_contexts_are_alive_at_once_and_start_no_thread_until_used() {
     process().run(|| {
         let before = threads();

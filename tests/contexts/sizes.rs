@@ -28,6 +28,7 @@ fn the_default_context_has_what_is_left_and_shares_when_nothing_is() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn what_does_not_exist_is_an_error_that_lists_what_does() {
     process().gpus(2).run(|| {
         let cores = format!("{:?}", Context::current().unwrap().core_ids());

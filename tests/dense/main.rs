@@ -4,6 +4,6 @@ mod blas;
 mod cases;
 mod cholesky;
 mod components;
-#[cfg(feature = "cuda")]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod gpu;
 mod reference;

@@ -3,7 +3,6 @@
 use std::fs;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::process::Command;
 
 use testkit::{Isolated, emulator, is_child, shared_dir};
 use variflow::prelude::*;
@@ -82,7 +81,7 @@ fn processes_that_start_together_leave_one_good_file() {
     if !is_child() {
         let (process, test) = (at_home(), std::thread::current());
         let work = || {
-            let mut command = Command::new(std::env::current_exe().unwrap());
+            let mut command = testkit::command(std::env::current_exe().unwrap());
             command
                 .args([test.name().unwrap(), "--exact"])
                 .env(WORKER, "1");

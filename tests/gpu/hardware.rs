@@ -1,7 +1,6 @@
 //! What the harness does on a real GPU, with the emulator playing the machine's own driver.
 
 use std::env;
-use std::process::Command;
 
 use testkit::{Isolated, Outcome, emulator};
 use variflow::prelude::*;
@@ -12,7 +11,7 @@ const CASE: &str = "HARDWARE_TEST_CASE";
 
 /// Runs the current test on `machine` as the GPU bundle does, with `CASE` set.
 fn as_on_hardware(machine: Isolated, case: &str) -> Outcome {
-    let mut command = Command::new(env::current_exe().unwrap());
+    let mut command = testkit::command(env::current_exe().unwrap());
     let test = std::thread::current();
     command.args([test.name().unwrap(), "--exact", "--nocapture"]);
     machine.command(command.env("TESTKIT_REAL_GPU", "1").env(CASE, case))

@@ -2,7 +2,7 @@
 //!
 //! The GPU bundle runs them on a real GPU too, less the checks of the emulator's counts.
 
-#![cfg(feature = "cuda")]
+#![cfg(all(feature = "cuda", target_os = "linux"))]
 
 mod absent;
 mod cache;

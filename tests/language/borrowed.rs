@@ -193,7 +193,7 @@ fn a_call_that_cannot_be_waited_for_never_runs() {
     });
 }
 
-#[cfg(feature = "cuda")]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod gpu {
     use std::time::Duration;
 

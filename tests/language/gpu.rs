@@ -1,6 +1,6 @@
 //! Device annotations in each spelling, on the emulator.
 
-#![cfg(feature = "cuda")]
+#![cfg(all(feature = "cuda", target_os = "linux"))]
 
 use testkit::{Isolated, emulator};
 use variflow::gpu::{Gpu, GpuSlice, GpuSliceMut};

@@ -1,5 +1,7 @@
 //! `linalg::mvmult` and its example.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod command;
 mod products;
 

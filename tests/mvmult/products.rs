@@ -138,6 +138,7 @@ fn blas_variants_agree() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn dense_gpu_variants_agree() {
     Isolated::new()
         .gpus(1)
@@ -145,6 +146,7 @@ fn dense_gpu_variants_agree() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn sparse_gpu_variants_agree() {
     let variants = ["csr", "csr_parallel", "cuda_csr", "cusparse"];
     Isolated::new()
@@ -153,6 +155,7 @@ fn sparse_gpu_variants_agree() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_matrix_is_uploaded_once() {
     Isolated::new().gpus(1).run(|| {
         let a = sparse::<f64>(100, 100, |row| vec![row, 99 - row]);
@@ -169,6 +172,7 @@ fn a_matrix_is_uploaded_once() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_missing_library_rules_out_only_its_variant() {
     for (library, variant, other) in [
         ("cusparse", "cusparse", "cuda_csr"),

@@ -1,5 +1,7 @@
 //! What a `tracing` subscriber, the trace file and the statistics are told.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 use std::collections::BTreeSet;
 use std::fmt::{Debug, Write};
 use std::path::PathBuf;
@@ -35,6 +37,7 @@ fn double(x: u32) -> u32 {
 }
 
 /// A GPU with room for one of the two vectors of [`evicting_program`].
+#[cfg(target_os = "linux")]
 fn small_gpu() -> Isolated {
     Isolated::new().gpus(1).env("VARIFLOW_GPU_MEMORY", "1500")
 }
@@ -89,6 +92,7 @@ fn statistics_count_every_call_tiny_and_plain_ones_too() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn statistics_count_bytes_for_each_link() {
     small_gpu().run(|| {
         let recording = Statistics::record();
@@ -108,6 +112,7 @@ fn statistics_count_bytes_for_each_link() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_trace_has_a_track_for_each_worker_and_stream() {
     small_gpu()
         .env("VARIFLOW_TRACE", trace_file())
@@ -146,6 +151,7 @@ fn the_trace_has_a_track_for_each_worker_and_stream() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_trace_of_a_killed_run_opens_and_simulates() {
     let outcome = Isolated::new()
         .env("VARIFLOW_TRACE", trace_file())
@@ -229,6 +235,7 @@ impl tracing::Subscriber for Listener {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_subscriber_hears_of_calls_choices_copies_evictions_and_resizes() {
     small_gpu().run(|| {
         tracing::subscriber::set_global_default(Listener).unwrap();

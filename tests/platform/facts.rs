@@ -1,6 +1,7 @@
 //! What is found without a file, and how it compares.
 
 use std::fs;
+#[cfg(target_os = "linux")]
 use std::os::unix::fs::PermissionsExt;
 
 use testkit::{Isolated, shared_dir};
@@ -58,6 +59,7 @@ fn the_processor_agrees_with_the_kernel() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_compiler_is_run_when_asked_about_and_only_once() {
     let (nvcc, runs) = (shared_dir().join("nvcc"), shared_dir().join("runs"));
     Isolated::new().env("PATH", shared_dir()).run(|| {
@@ -75,6 +77,7 @@ fn a_compiler_is_run_when_asked_about_and_only_once() {
 
 #[test]
 #[ignore = "needs a BLAS"]
+#[cfg(target_os = "linux")]
 fn a_library_is_loaded_only_when_asked_about() {
     let loaded = || {
         fs::read_to_string("/proc/self/maps")

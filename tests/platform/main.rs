@@ -1,5 +1,7 @@
 //! The platform's facts, and the files that add to them.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod facts;
 mod files;
 mod malformed;

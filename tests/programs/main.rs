@@ -1,5 +1,7 @@
 //! Seeded random programs give what a sequential model gives, wherever their calls run.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod components;
 mod halos;
 mod model;
@@ -41,6 +43,7 @@ fn on_the_cpu_under_every_scheduler() {
     }
 }
 
+#[cfg(target_os = "linux")]
 fn on_gpus(count: usize) {
     let process = Isolated::new().gpus(count);
     process.run_seeds(0..10, |seed| _ = run_alone(seed, shape(count, true)));
@@ -52,16 +55,19 @@ fn on_gpus(count: usize) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_one_gpu_with_no_needless_copy() {
     on_gpus(1);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_two_gpus_with_no_needless_copy() {
     on_gpus(2);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn emulated_gpus_with_no_peer_access() {
     let process = Isolated::new().gpus(2).peer_access(false);
     process.run_seeds(20..25, |seed| {
@@ -70,6 +76,7 @@ fn emulated_gpus_with_no_peer_access() {
     });
 }
 
+#[cfg(target_os = "linux")]
 fn with_tight_memory(count: usize) {
     // The largest call has three operands.
     for vectors in [3, 4] {
@@ -87,17 +94,20 @@ fn with_tight_memory(count: usize) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_one_gpu_with_tight_memory() {
     with_tight_memory(1);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_three_gpus_with_tight_memory() {
     with_tight_memory(3);
 }
 
 /// Shows that the programs above would notice if the runtime left a kind of wait out.
 #[test]
+#[cfg(target_os = "linux")]
 fn emulated_programs_fail_without_any_one_kind_of_wait() {
     let run = |process: &Isolated, seed| {
         process

@@ -4,6 +4,8 @@
 //! test compares what variflow makes of a file with a plain reading of its text. The kernel file's
 //! test is in `cuda/src/compile`, and `scripts/check-released` runs that commit's programs.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod models;
 mod program;
 mod trace;

@@ -118,6 +118,7 @@ fn assert_tuned(explanation: &Explanation, file: &str, is_class_0: bool, variant
 
 #[test]
 #[cfg_attr(not(debug_assertions), ignore = "the models are a debug build's")]
+#[cfg(target_os = "linux")]
 fn the_same_program_starts_tuned() {
     // The stored timings are of the emulated GPU.
     let gpus = usize::from(cfg!(feature = "cuda") && !testkit::on_real_gpu());

@@ -64,6 +64,7 @@ fn it_gives_reasons_predictions_and_the_winner() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn emulated_gpus_each_get_a_row_with_their_transfer() {
     with_cores(2).gpus(2).run(|| {
         let mut x = Vector::from(vec![1; 1 << 20]);

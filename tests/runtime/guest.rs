@@ -24,6 +24,7 @@ fn users_pool() -> ThreadPool {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn with_no_context_a_parallel_variant_runs_as_a_bare_function_would() {
     Isolated::new().run(|| {
         ThreadPoolBuilder::new()

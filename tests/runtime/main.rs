@@ -1,5 +1,7 @@
 //! The runtime on the CPU: order, failure, scheduling, settings, and programs that strain it.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod asynchronous;
 mod backpressure;
 mod cancelling;

@@ -69,6 +69,7 @@ fn the_builder_refuses_no_cores_a_missing_file_and_coming_late() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn emulated_gpus_can_be_limited_in_number_and_memory() {
     let process = Isolated::new().gpus(3).env("VARIFLOW_GPU_MEMORY", "2M");
     for count in [0, 2] {
@@ -86,6 +87,7 @@ fn emulated_gpus_can_be_limited_in_number_and_memory() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_worker_count_honours_the_affinity_mask() {
     Isolated::new().run(|| {
         // SAFETY: a zeroed set is an empty one, and its size is passed along.
@@ -102,6 +104,7 @@ fn the_worker_count_honours_the_affinity_mask() {
 
 #[test]
 #[ignore = "needs a mount namespace, and so root"]
+#[cfg(target_os = "linux")]
 fn the_worker_count_honours_a_cpu_quota() {
     Isolated::new().run(|| {
         // Only this process sees the folder that stands in for the cgroups.
@@ -142,6 +145,7 @@ fn the_worker_count_honours_a_cpu_quota() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn no_thread_starts_before_the_first_call() {
     with_cores(4).run(|| {
         let before = threads();

@@ -170,6 +170,7 @@ fn sixty_four_workers_all_run_on_few_cores() {
 }
 
 /// Leaves the process too little address space for one more worker's stack, or lifts that limit.
+#[cfg(target_os = "linux")]
 fn forbid_threads(forbid: bool) {
     let status = std::fs::read_to_string("/proc/self/statm").unwrap();
     let pages: u64 = status.split(' ').next().unwrap().parse().unwrap();
@@ -188,6 +189,7 @@ fn forbid_threads(forbid: bool) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_thread_that_cannot_be_started_is_an_error_or_done_without() {
     with_cores(4).env("VARIFLOW_INLINE", "0").run(|| {
         let mut counts = vec![Scalar::new(0); 100];
@@ -210,6 +212,7 @@ fn a_thread_that_cannot_be_started_is_an_error_or_done_without() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn rayon_code_runs_on_its_caller_when_no_thread_can_be_started() {
     with_cores(4).run(|| {
         let context = Context::current().unwrap();

@@ -127,6 +127,7 @@ pub fn poll_once<T>(future: impl Future<Output = T>) -> Poll<T> {
 }
 
 /// The number of threads in this process.
+#[cfg(target_os = "linux")]
 pub fn threads() -> usize {
     std::fs::read_dir("/proc/self/task").unwrap().count()
 }

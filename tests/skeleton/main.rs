@@ -1,9 +1,15 @@
 //! The skeletons and elemental functions, through the public API.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod adapting;
+#[cfg(target_os = "linux")]
 mod agreement;
+#[cfg(target_os = "linux")]
 mod containers;
+#[cfg(target_os = "linux")]
 mod language;
+#[cfg(target_os = "linux")]
 mod reductions;
 mod results;
 
@@ -17,6 +23,7 @@ fn on_team<R: Send>(width: usize, body: impl FnOnce() -> R + Send) -> R {
     pool.unwrap().install(body)
 }
 
+#[cfg(target_os = "linux")]
 fn with_gpu() -> Isolated {
     Isolated::new().gpus(1)
 }

@@ -3,6 +3,8 @@
 //!
 //! `scripts/soak` runs it for ten minutes, or under valgrind.
 
+#![cfg(target_os = "linux")]
+
 #[path = "../programs/components.rs"]
 mod components;
 #[path = "../programs/model.rs"]

@@ -1,6 +1,6 @@
 //! GPU variants, on the emulator.
 
-#![cfg(feature = "cuda")]
+#![cfg(all(feature = "cuda", target_os = "linux"))]
 
 use testkit::{Isolated, emulator};
 use variflow::Result;

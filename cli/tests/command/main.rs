@@ -3,6 +3,8 @@
 //! `version-1.json` is a trace in the first format, which every release must read: on one worker,
 //! a call of 1 s, two readers of 2 and 3 s, and a writer of 1 s.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
@@ -31,7 +33,7 @@ impl Desk {
     }
 
     fn run(&self, line: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_variflow"));
+        let mut command = testkit::command(env!("CARGO_BIN_EXE_variflow"));
         command
             .args(line.split(' '))
             .current_dir(&self.0)
@@ -163,6 +165,7 @@ fn names_stay_text_in_the_page_and_the_graph() {
 
 #[test]
 #[ignore = "needs Chromium"]
+#[cfg(target_os = "linux")]
 fn a_browser_draws_the_page_and_shows_names_as_text() {
     let desk = Desk::new();
     desk.text("report run.json -o run.html");
@@ -201,6 +204,7 @@ fn a_browser_draws_the_page_and_shows_names_as_text() {
     assert!(parsed.contains("&lt;/svg&gt;&lt;script&gt;") && !parsed.contains("<script"));
 }
 
+#[cfg(target_os = "linux")]
 fn is_root(own_folder: &Path) -> bool {
     std::os::unix::fs::MetadataExt::uid(&own_folder.metadata().unwrap()) == 0
 }
@@ -289,7 +293,7 @@ fn platform_only_warns_of_an_empty_file_in_force() {
     let desk = Desk::new();
     for (text, passes, said) in [("", true, "is empty"), ("?", false, "line 1")] {
         desk.put("here.toml", text);
-        let mut command = Command::new(env!("CARGO_BIN_EXE_variflow"));
+        let mut command = testkit::command(env!("CARGO_BIN_EXE_variflow"));
         let process = testkit::Isolated::new();
         let process = process.env("VARIFLOW_PLATFORM", desk.0.path().join("here.toml"));
         let outcome = process.command(command.args(["platform", "--toml"]));
