@@ -28,6 +28,7 @@ pages! {
     scheduling: "docs/scheduling.md",
     settings: "docs/settings.md",
     testing_gpus: "docs/testing-gpus.md",
+    testkit: "docs/testkit.md",
     simulation: "docs/simulation.md",
     skeletons: "docs/skeletons.md",
     tutorial: "docs/tutorial.md",
