@@ -148,7 +148,7 @@ containers! {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a container",
     label = "a parameter with a flow annotation other than `NA` must be a container",
-    note = "use `Vector`, `Scalar`, `Matrix`, `Object` of a value that is `Send + Sync`, a slice of them, or a struct with `#[derive(Operand)]`; or take it by value, and annotate it `NA`"
+    note = "use `Vector`, `Scalar`, `Matrix`, `Object` of a value that is `Send + Sync`, a slice of them, a grid's `Halo` or `Tile`, or a struct with `#[derive(Operand)]`; or take it by value, and annotate it `NA`"
 )]
 pub trait Container {
     /// It exists only for a container.

@@ -65,7 +65,7 @@ macro_rules! annotations {
             message = $message,
             label = "the annotation and this type disagree",
             $(note = $note,)+
-            note = "a list gives a `Vec` of such views, and an optional container an `Option` of one",
+            note = "a list gives a `Vec` of such views, and an optional container an `Option` of one; a grid's `&Halo` or `&Tile` gives `Cells` or `GpuCells`, and only a `&mut Tile` gives `CellsMut` or `GpuCellsMut`",
         )]
         pub unsafe trait $name<'a, V> {
             /// The view, if the operand fits it and the pass is one that runs.

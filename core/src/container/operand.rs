@@ -12,7 +12,7 @@ use crate::variant::Access;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a container",
     label = "a parameter with a flow annotation other than `NA` must be a container",
-    note = "use `Vector`, `Scalar`, `Matrix`, `Object`, a slice of them, or a struct with `#[derive(Operand)]`; or annotate it `NA`"
+    note = "use `Vector`, `Scalar`, `Matrix`, `Object`, a slice of them, a grid's `Halo` or `Tile`, or a struct with `#[derive(Operand)]`; or annotate it `NA`"
 )]
 pub unsafe trait Operand {
     /// What a pending call keeps.

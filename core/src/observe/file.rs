@@ -131,6 +131,7 @@ pub(super) fn call(run: &Run, measured: Option<Duration>, failed: bool) -> Durat
             instead: choice.and_then(|choice| choice.instead).map(microseconds),
             failed: failed.then_some(true),
             operands: (!run.operands.is_empty()).then(|| run.operands.as_slice().into()),
+            parts: (!run.parts.is_empty()).then(|| run.parts.as_slice().into()),
             shared: (!run.shared.is_empty()).then(|| run.shared.as_slice().into()),
             ..Args::default()
         },

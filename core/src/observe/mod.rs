@@ -44,6 +44,8 @@ pub(crate) struct Run {
     pub(crate) choice: Option<Box<Choice>>,
     operands: Vec<Operand>,
     shared: Vec<(u32, Shared)>,
+    /// The operands that are parts: each one's place, its whole, and its offset there.
+    parts: Vec<(u32, u64, u64)>,
     start: Instant,
 }
 
@@ -155,11 +157,16 @@ impl Run {
             choice: None,
             operands: Vec::new(),
             shared: Vec::new(),
+            parts: Vec::new(),
             start: Instant::now(),
         }
     }
 
     pub(crate) fn add_operand(&mut self, buffer: &Buffer, access: Access) {
+        if let Some((whole, offset)) = buffer.storage().place() {
+            self.parts
+                .push((self.operands.len() as u32, whole, offset as u64));
+        }
         self.operands.push(Operand(
             buffer.number(),
             buffer.size() as u64,

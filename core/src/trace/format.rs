@@ -54,6 +54,7 @@ optional_fields! {
     failed: bool,
     operands: Cow<'a, [Operand]>,
     shared: Cow<'a, [(u32, Shared)]>,
+    parts: Cow<'a, [(u32, u64, u64)]>,
     bytes: u64,
     workers: u32,
     gpus: u32,

@@ -2,6 +2,7 @@
 
 mod format;
 mod nesting;
+mod parts;
 mod read;
 
 use std::collections::BTreeMap;
@@ -70,7 +71,7 @@ pub struct Call {
     pub instead: Option<f64>,
     /// Whether its variant failed.
     pub failed: bool,
-    /// The buffers that it used.
+    /// The buffers that it used. A vector that was split counts as the pieces that it was cut into.
     pub operands: Box<[Operand]>,
     /// Those that it shared, by their places in `operands`, rising.
     pub shared: Box<[(u32, Shared)]>,

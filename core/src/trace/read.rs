@@ -12,6 +12,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserializer;
 use serde::de::{self, SeqAccess, Visitor};
 
+use super::parts::Parts;
 use super::{Call, Interval, Line, Nesting, Resize, Trace, Transfer, VERSION};
 use crate::{Error, ErrorKind, Result};
 
@@ -59,6 +60,7 @@ impl Trace {
             components: Names::default(),
             contexts: Names::default(),
             names: Names::default(),
+            parts: Parts::default(),
             has_header: false,
             problem: None,
             meter: &meter,
@@ -72,6 +74,7 @@ impl Trace {
         let outcome = json.deserialize_seq(&mut builder).and_then(|()| json.end());
         let Builder {
             mut trace,
+            parts,
             has_header,
             problem,
             ..
@@ -94,6 +97,7 @@ impl Trace {
         trace
             .calls
             .sort_by_key(|call| (call.serial.is_none(), call.serial));
+        parts.cut(&mut trace.calls);
         trace.resizes.sort_by(|a, b| a.time.total_cmp(&b.time));
         Ok(trace)
     }
@@ -156,6 +160,7 @@ struct Builder<'a> {
     contexts: Names,
     /// Of variants and links.
     names: Names,
+    parts: Parts,
     has_header: bool,
     /// What is wrong with an event that is good JSON.
     problem: Option<String>,
@@ -237,6 +242,7 @@ impl Builder<'_> {
                 if call.uses().filter(|it| it.1.is_some()).count() < call.shared.len() {
                     return Err("`shared` must list places in `operands`, in rising order".into());
                 }
+                self.parts.note(&call, &args.parts.unwrap_or_default())?;
                 self.trace.calls.push(call);
             }
             ("X", "copy") => {

@@ -17,6 +17,12 @@ impl Storage {
         self.whole.as_ref().map_or(self, |whole| (**whole).as_ref())
     }
 
+    /// If it is a part, the number of the buffer that was split, and its place there in bytes.
+    pub(crate) fn place(&self) -> Option<(u64, usize)> {
+        let root = self.whole.is_some().then(|| self.root())?;
+        Some((root.number(), self.host.offset_in(&root.host)))
+    }
+
     /// Whether `next` is the part of the same allocation that begins where this one ends.
     pub(crate) fn adjoins(&self, next: &Self) -> bool {
         let root = self.root();
