@@ -1,6 +1,7 @@
 //! What a `tracing` subscriber, the trace file and the statistics are told.
 
 #![cfg_attr(not(target_os = "linux"), allow(unused))]
+
 mod pieces;
 
 use std::collections::BTreeSet;

@@ -10,7 +10,6 @@ use super::view::View;
 use super::view::mode::{R, RW, W};
 use crate::container::grid::raw::{Shape, halo_parts, narrow, tile_parts};
 use crate::container::grid::{Cells, CellsMut, Halo, Tile};
-use crate::container::raw::vector_buffer;
 use crate::memory::{Buffer, Environment};
 
 macro_rules! views {
@@ -83,7 +82,7 @@ impl<T: Pod, const D: usize> Inspect for Tile<T, D> {
 
     fn facts(&self, _: Reader) -> TileFacts<'_, D> {
         let parts = tile_parts(self);
-        TileFacts(&parts.shape, vector_buffer(&parts.cells))
+        TileFacts(&parts.shape, parts.buffer())
     }
 }
 
@@ -93,7 +92,7 @@ impl<T: Pod, const D: usize> Inspect for Halo<T, D> {
 
     fn facts(&self, _: Reader) -> TileFacts<'_, D> {
         let parts = halo_parts(self);
-        TileFacts(&parts.shape, vector_buffer(&parts.buffers[0]))
+        TileFacts(&parts.shape, parts.buffer(0))
     }
 }
 
@@ -101,7 +100,7 @@ impl<T: Pod, const D: usize> Replicate for Tile<T, D> {
     fn replicate(&self, objects: &mut Objects) -> Self::Held {
         let copy = self.duplicate();
         let parts = tile_parts(copy.tile());
-        objects.note_padding(vector_buffer(&parts.cells), parts.shape);
+        objects.note_padding(parts.buffer(), parts.shape);
         copy
     }
 }

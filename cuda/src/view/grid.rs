@@ -5,16 +5,14 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use variflow_core::Environment;
 use variflow_core::component::View;
 use variflow_core::component::mode::{GR, GRW, GW};
-use variflow_core::container::Vector;
 use variflow_core::container::grid::raw::{
-    Patch, Shape, Side, Source, halo_parts, narrow, tile_parts,
+    HaloParts, Patch, Shape, Side, Source, TileParts, halo_parts, narrow, tile_parts,
 };
 use variflow_core::container::grid::{Halo, Tile};
-use variflow_core::container::raw::vector_buffer;
 use variflow_core::device::Address;
+use variflow_core::{Buffer, Environment};
 
 use crate::kernel::{Argument, Encode};
 
@@ -27,9 +25,8 @@ pub const GRID_HEADER: &str = include_str!("grid.cuh");
 #[derive(Clone, Copy)]
 pub struct GpuCells<'a, T, const D: usize> {
     shape: &'a Shape,
-    /// The tile's cells, and then the neighbours' rims.
-    buffers: &'a [Vector<T>],
-    sources: &'a [(Side, Source<T>)],
+    buffer: &'a Buffer,
+    halo: Option<&'a HaloParts<T>>,
     env: &'a Environment<'a>,
 }
 
@@ -38,7 +35,7 @@ pub struct GpuCells<'a, T, const D: usize> {
 /// As a kernel's argument it is a `variflow::CellsMut<T, D>`.
 pub struct GpuCellsMut<'a, T, const D: usize> {
     cells: GpuCells<'a, T, D>,
-    rims: &'a [(Side, Vector<T>)],
+    tile: &'a TileParts<T>,
     exclusive: PhantomData<&'a mut [T]>,
 }
 
@@ -55,25 +52,21 @@ impl<'a, T, const D: usize> GpuCells<'a, T, D> {
 
     /// How far it reaches beyond the tile.
     pub fn rim(&self) -> usize {
-        if self.sources.is_empty() {
-            0
-        } else {
-            self.shape.rim[0]
-        }
+        self.halo.map_or(0, |_| self.shape.rim[0])
     }
 
     fn of(tile: &'a Tile<T, D>, env: &'a Environment<'a>) -> Self {
         let parts = tile_parts(tile);
         Self {
             shape: &parts.shape,
-            buffers: std::slice::from_ref(&parts.cells),
-            sources: &[],
+            buffer: parts.buffer(),
+            halo: None,
             env,
         }
     }
 
-    fn address(&self, vector: &Vector<T>, index: usize) -> Address {
-        self.env.address(vector_buffer(vector)) + (index * size_of::<T>()) as Address
+    fn address(&self, buffer: &Buffer, index: usize) -> Address {
+        self.env.address(buffer) + (index * size_of::<T>()) as Address
     }
 
     fn header(&self) -> Header {
@@ -89,7 +82,7 @@ impl<'a, T, const D: usize> GpuCells<'a, T, D> {
             origin: origin.map(|it| it as i64),
             rim: rim[0] as i64,
             strides: [cells.strides[1] as i64, cells.strides[2] as i64],
-            first: self.address(&self.buffers[0], cells.start),
+            first: self.address(self.buffer, cells.start),
         }
     }
 }
@@ -113,8 +106,8 @@ unsafe impl<'a, T: Pod, const D: usize> View<'a, Halo<T, D>, GR> for GpuCells<'a
         let parts = halo_parts(halo);
         Self {
             shape: &parts.shape,
-            buffers: &parts.buffers,
-            sources: &parts.sources,
+            buffer: parts.buffer(0),
+            halo: Some(parts),
             env,
         }
     }
@@ -136,7 +129,7 @@ macro_rules! written {
             unsafe fn lend(tile: &'a Tile<T, D>, env: &'a Environment<'_>) -> Self {
                 Self {
                     cells: GpuCells::of(tile, env),
-                    rims: &tile_parts(tile).rims,
+                    tile: tile_parts(tile),
                     exclusive: PhantomData,
                 }
             }
@@ -182,13 +175,16 @@ fn slot<const D: usize>(side: Side) -> usize {
 impl<T: Pod, const SIDES: usize> Read<T, SIDES> {
     fn of<const D: usize>(cells: &GpuCells<'_, T, D>) -> Self {
         let (mut sources, mut constants) = ([[0; 4]; SIDES], [T::zeroed(); SIDES]);
-        for &(side, source) in cells.sources {
+        let sides = cells
+            .halo
+            .iter()
+            .flat_map(|halo| halo.sources.iter().map(move |it| (halo, it)));
+        for (halo, &(side, source)) in sides {
             match source {
                 Source::Constant(value) => constants[slot::<D>(side)] = value,
                 Source::Buffer(index, Patch { start, strides }) => {
                     let [x, y, z] = strides.map(|it| it as u64);
-                    sources[slot::<D>(side)] =
-                        [cells.address(&cells.buffers[index], start), x, y, z];
+                    sources[slot::<D>(side)] = [cells.address(halo.buffer(index), start), x, y, z];
                 }
             }
         }
@@ -204,8 +200,8 @@ impl<T: Pod, const SIDES: usize> Read<T, SIDES> {
 impl<const SIDES: usize> Written<SIDES> {
     fn of<T, const D: usize>(view: &GpuCellsMut<'_, T, D>) -> Self {
         let (header, mut rims) = (view.cells.header(), [0; SIDES]);
-        for (side, rim) in view.rims {
-            rims[slot::<D>(*side)] = view.cells.address(rim, 0);
+        for (side, rim) in view.tile.rims() {
+            rims[slot::<D>(side)] = view.cells.address(rim, 0);
         }
         Self { header, rims }
     }

@@ -21,7 +21,7 @@ pub struct HaloParts<T> {
     /// Where the tile's cells are.
     pub shape: Shape,
     /// The tile's cells, and then each neighbour's rim that it reads.
-    pub buffers: Vec<Vector<T>>,
+    pub(super) buffers: Vec<Vector<T>>,
     /// Where the rim comes from, on every side.
     pub sources: Vec<(Side, Source<T>)>,
 }
@@ -44,6 +44,14 @@ unsafe impl<T: Pod> Sync for Source<T> {}
 #[inline]
 pub fn halo_parts<T, const D: usize>(halo: &Halo<T, D>) -> &HaloParts<T> {
     &halo.0
+}
+
+impl<T> HaloParts<T> {
+    /// The buffer of the tile's cells, which is the first, or of a neighbour's rim.
+    #[inline]
+    pub fn buffer(&self, index: usize) -> &Buffer {
+        vector_buffer(&self.buffers[index])
+    }
 }
 
 impl<T: Pod, const D: usize> Halo<T, D> {
@@ -80,8 +88,8 @@ impl<T: Pod> HaloParts<T> {
     /// # Safety
     /// All the buffers may be read on the host for as long as this is borrowed. The tile has `D` axes.
     pub(crate) unsafe fn cells<const D: usize>(&self) -> Cells<'_, T, D> {
-        let start = |index: usize| vector_buffer(&self.buffers[index]).host::<T>().cast::<T>();
-        vector_buffer(&self.buffers[0]).storage().undisturbed(|| {
+        let start = |index: usize| self.buffer(index).host::<T>().cast::<T>();
+        self.buffer(0).storage().undisturbed(|| {
             for (side, source) in &self.sources {
                 let from = match source {
                     Source::Constant(value) => (

@@ -29,15 +29,30 @@ pub struct TileParts<T> {
     /// Where its cells are.
     pub shape: Shape,
     /// Its cells, with room for the rim. No reference may cover that: see `HaloParts::cells`.
-    pub cells: Vector<T>,
+    pub(super) cells: Vector<T>,
     /// Dense copies of its outer cells, on each side that another tile reads.
-    pub rims: Vec<(Side, Vector<T>)>,
+    pub(super) rims: Vec<(Side, Vector<T>)>,
 }
 
 /// The buffers inside `tile`.
 #[inline]
 pub fn tile_parts<T, const D: usize>(tile: &Tile<T, D>) -> &TileParts<T> {
     &tile.0[0].0
+}
+
+impl<T> TileParts<T> {
+    /// The buffer of its cells.
+    #[inline]
+    pub fn buffer(&self) -> &Buffer {
+        vector_buffer(&self.cells)
+    }
+
+    /// The buffer on each side that another tile reads.
+    pub fn rims(&self) -> impl Iterator<Item = (Side, &Buffer)> {
+        self.rims
+            .iter()
+            .map(|(side, rim)| (*side, vector_buffer(rim)))
+    }
 }
 
 impl<T, const D: usize> TileHandle<T, D> {
