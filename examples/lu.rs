@@ -168,12 +168,16 @@ fn largest(values: &[f64]) -> usize {
     let (mut place, mut most) = (0, 0.0);
     for (index, value) in values.iter().enumerate() {
         if value.abs() > most {
-            std::hint::cold_path();
+            seldom();
             (place, most) = (index, value.abs());
         }
     }
     place
 }
+
+/// Keeps a test a branch, which is predicted, where a select would chain the iterations.
+#[cold]
+fn seldom() {}
 
 /// Makes the swaps from row `first` on.
 fn permute(columns: &mut [f64], rows: usize, pivots: &[usize], first: usize) {

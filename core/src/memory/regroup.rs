@@ -28,8 +28,8 @@ impl Regrouping {
 
     /// One buffer for `parts`, if they are consecutive parts of one allocation.
     pub(crate) fn join(parts: Vec<Buffer>, alignment: u64) -> Result<Self, Vec<Buffer>> {
-        let adjoin = |[left, right]: &[Buffer; 2]| left.storage().adjoins(right.storage());
-        if parts.is_empty() || !parts.array_windows().all(adjoin) {
+        let adjoin = |pair: &[Buffer]| pair[0].storage().adjoins(pair[1].storage());
+        if parts.is_empty() || !parts.windows(2).all(adjoin) {
             return Err(parts);
         }
         // SAFETY: the parts cover these elements, and the whole waits for the hand-over.
