@@ -26,6 +26,12 @@ pub use variflow_core::variant::{Access, Flow, Processor, VariantInfo};
 pub use variflow_core::{Error, ErrorKind, Result};
 pub use variflow_macros::{Operand, component, elemental, flow, flow_call, variant};
 
+/// Runs one program on several machines, over MPI.
+#[cfg(feature = "mpi")]
+pub mod cluster {
+    pub use variflow_mpi::{Cluster, Data, Traffic};
+}
+
 /// What a GPU variant works with.
 pub mod gpu {
     pub use variflow_core::GpuStatus;

@@ -7,6 +7,11 @@ macro_rules! pages {
     )*};
 }
 
+#[cfg(feature = "mpi")]
+pages! {
+    clusters: "docs/clusters.md",
+}
+
 pages! {
     readme: "README.md",
     accumulating: "docs/accumulating.md",

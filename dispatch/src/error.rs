@@ -45,6 +45,8 @@ pub enum ErrorKind {
     Other,
     /// The call was cancelled before it started.
     Cancelled,
+    /// The ranks of a cluster cannot go on together.
+    Cluster,
 }
 
 #[derive(Clone)]
@@ -54,11 +56,20 @@ struct Cause {
     message: Option<String>,
     source: Option<Arc<Source>>,
     call: Option<Origin>,
+    /// Present if it came from another rank. Its message then names its call.
+    remote: Option<Remote>,
     others: Vec<Error>,
     /// How many more failed than `others` keeps.
     omitted: usize,
     /// It hangs on the call's operands, so the variant may still serve other calls.
     is_for_one_call: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Remote {
+    rank: u32,
+    component: Option<&'static str>,
+    variant: Option<&'static str>,
 }
 
 /// The user's own error. It is taken only when dropped.
@@ -81,6 +92,7 @@ impl Cause {
             message,
             source: source.map(|error| Arc::new(Source(Some(error)))),
             call: None,
+            remote: None,
             others: Vec::new(),
             omitted: 0,
             is_for_one_call: false,
@@ -141,12 +153,20 @@ impl Error {
 
     /// The component whose call failed, if a call did.
     pub fn component(&self) -> Option<&'static str> {
-        Some(self.0.cause.call?.component)
+        let Cause { call, remote, .. } = self.0.cause;
+        remote.map_or(call.map(|call| call.component), |it| it.component)
     }
 
     /// The variant that failed, if one had been chosen.
     pub fn variant(&self) -> Option<&'static str> {
-        self.0.cause.call?.variant
+        let Cause { call, remote, .. } = self.0.cause;
+        remote.map_or(call.and_then(|call| call.variant), |it| it.variant)
+    }
+
+    /// The rank of a cluster on which it arose, if that is not this one. Such an error has its text,
+    /// kind, component and variant, but no [`location`](Self::location), and cannot be downcast.
+    pub fn rank(&self) -> Option<usize> {
+        Some(self.0.cause.remote?.rank as usize)
     }
 
     /// Where the failed call was made.
@@ -174,7 +194,26 @@ impl Error {
     #[doc(hidden)]
     pub fn in_call(self, origin: Origin) -> Self {
         let mut cause = self.0.cause.clone();
-        cause.call.get_or_insert(origin);
+        if cause.remote.is_none() {
+            cause.call.get_or_insert(origin);
+        }
+        Self::from_cause(cause)
+    }
+
+    /// This error, as one that has come from another rank.
+    #[doc(hidden)]
+    pub fn of_rank(
+        self,
+        rank: u32,
+        component: Option<&'static str>,
+        variant: Option<&'static str>,
+    ) -> Self {
+        let mut cause = self.0.cause.clone();
+        cause.remote = Some(Remote {
+            rank,
+            component,
+            variant,
+        });
         Self::from_cause(cause)
     }
 
@@ -227,6 +266,9 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cause = &self.0.cause;
+        if let Some(remote) = cause.remote {
+            write!(f, "on rank {}: ", remote.rank)?;
+        }
         if let Some(call) = cause.call {
             write!(f, "`{}`", call.component)?;
             if let Some(variant) = call.variant {

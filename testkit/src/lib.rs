@@ -22,6 +22,7 @@
 //! [`shared_dir`] for files that several children see, and [`is_child`] to keep a step to the parent.
 
 pub mod emulator;
+pub mod mpi;
 pub mod nvrtc;
 pub mod sass;
 

@@ -5,10 +5,10 @@ use std::any::{Any, TypeId};
 use bytemuck::Pod;
 
 use super::call::{Call, take_apart};
-use super::task::{Borrowed, Bound, TaskComponent, Variants};
+use super::task::{Borrowed, Bound, Kept, TaskComponent, Variants};
 use crate::container::Vector;
 use crate::container::raw::{rebind, vector_around, vector_buffer};
-use crate::engine::{Combining, Copier, Operator, Sharing, Unsubmitted};
+use crate::engine::{Combining, Copier, Operator, Request, Sharing, Unsubmitted, submit_here};
 use crate::memory::Buffer;
 use crate::{Error, ErrorKind, Result};
 
@@ -60,14 +60,39 @@ impl<T: Pod, F: Copy + Send + Sync, C: TaskComponent> Copier for Elements<T, F, 
     }
 
     unsafe fn combine(&self, copy: Buffer, total: Buffer, terms: Combining) -> Unsubmitted {
-        // SAFETY: both hold elements of `T`, and go only to the call.
+        // SAFETY: both hold elements of `T`.
+        let (call, work) = unsafe { self.combining(copy, total) };
+        // SAFETY: the caller has the turn on `total`, and nothing else can reach `copy`.
+        unsafe { Unsubmitted::combining(call, work, terms) }
+    }
+
+    fn absent(&self, len: usize) -> Buffer {
+        Buffer::absent::<T>(len).expect("a container is as long")
+    }
+
+    unsafe fn combine_in_turn(&self, copy: Buffer, total: Buffer, request: Request) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (call, work) = self.combining(copy, total);
+            submit_here(call, Request { work, ..request });
+        }
+    }
+}
+
+impl<T: Pod, F: Copy, C: TaskComponent> Elements<T, F, C> {
+    /// The call that combines `copy` into `total`, and its work.
+    ///
+    /// # Safety
+    /// Both hold elements of `T`, and the call runs only in its turns.
+    unsafe fn combining(&self, copy: Buffer, total: Buffer) -> (Bound<C, Kept<C>>, Option<u64>) {
+        // SAFETY: the caller's promise. They go only to the call.
         let (copy, mut total) = unsafe { (vector_around(copy), vector_around(total)) };
         let (given, request) = take_apart((self.combine)(self.function, &copy, &mut total));
         let bound = Bound {
             variants: Variants::<C>::get(),
             arguments: Borrowed(given),
         };
-        // SAFETY: the caller has the turn on `total`, and nothing else can reach `copy`.
-        unsafe { Unsubmitted::combining(bound.keep(), request.work, terms) }
+        // SAFETY: the caller's promise.
+        (unsafe { bound.keep() }, request.work)
     }
 }

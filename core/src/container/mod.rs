@@ -9,6 +9,7 @@ mod borrowed;
 #[cfg(feature = "ndarray")]
 mod borrowed_ndarray;
 mod csr_mut;
+pub mod distributed;
 mod edge;
 pub mod grid;
 mod matrix;

@@ -58,6 +58,16 @@ impl<T: Pod> Matrix<T> {
 }
 
 impl<T> Tiles<T> {
+    /// `tiles` are column after column.
+    pub(super) fn around(rows: usize, cols: usize, size: usize, tiles: Vec<Matrix<T>>) -> Self {
+        Self {
+            rows,
+            cols,
+            size,
+            tiles,
+        }
+    }
+
     /// The number of rows of the whole matrix.
     pub fn rows(&self) -> usize {
         self.rows

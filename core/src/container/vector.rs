@@ -64,10 +64,6 @@ impl<T> Vector<T> {
         self.buffer.storage().is_page_locked()
     }
 
-    pub(super) fn into_buffer(self) -> Buffer {
-        self.buffer
-    }
-
     pub(super) fn around(buffer: Buffer) -> Self {
         let element = PhantomData;
         Self { buffer, element }
@@ -78,6 +74,14 @@ impl<T: Pod> Vector<T> {
     /// Copies `pieces` into the next block of `slab`.
     pub(super) fn within<'a>(slab: &mut Slab, pieces: impl Iterator<Item = &'a [T]>) -> Self {
         Self::around(Buffer::new(slab.block(pieces)))
+    }
+
+    /// Its buffer or, if that is distributed, a local copy's.
+    pub(super) fn into_buffer(self) -> Buffer {
+        match self.buffer.home() {
+            Some(_) => self.clone().buffer,
+            None => self.buffer,
+        }
     }
 
     /// An empty vector.
@@ -192,6 +196,9 @@ impl<T: Pod> Clone for Vector<T> {
 impl<T: Pod + fmt::Debug> fmt::Debug for Vector<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let len = self.len();
+        if let Err(reason) = self.buffer.check_host(Access::Read) {
+            return write!(f, "[{len} elements; {reason}]");
+        }
         if let Some(cause) = self.buffer.storage().poison() {
             return write!(f, "[{len} elements, poisoned by {cause}]");
         }

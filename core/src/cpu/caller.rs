@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::slots::Slot;
 use super::streak::Streak;
-use super::workers::Workers;
+use super::workers::{Workers, note_idle};
 use crate::platform::usable_cores;
 use crate::schedule::{Job, NoJob};
 use crate::thread::{self, Spinner};
@@ -99,6 +99,7 @@ impl Workers {
         if self.has_job() {
             self.need_every_worker();
         }
+        note_idle();
         let result = sleep();
         self.callers.asleep.fetch_sub(1, SeqCst);
         self.callers.is_needed.store(false, Relaxed);

@@ -15,7 +15,7 @@ mod workers;
 
 pub(crate) use pools::{beside, run_alone, run_on};
 pub(crate) use worker::serve;
-pub(crate) use workers::Workers;
+pub(crate) use workers::{Workers, when_idle};
 
 /// The primitives of the lock-free protocol, which the model checker replaces with its own.
 mod sync {

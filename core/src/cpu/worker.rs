@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::streak::Streak;
 use super::team;
-use super::workers::{SHORT_NANOS, Workers};
+use super::workers::{SHORT_NANOS, Workers, note_idle};
 use crate::platform::usable_cores;
 use crate::schedule::{Job, NoJob};
 use crate::thread::{self, Location, Spinner};
@@ -149,6 +149,7 @@ impl Worker<'_> {
     fn sleep(&mut self) -> Option<()> {
         let (workers, slots, index) = (self.workers, &self.workers.slots, self.index);
         workers.wake(slots.fall_asleep(index, &|| self.has_job()));
+        note_idle();
         let mut has_timed_out = false;
         while !slots.is_awake(index) {
             if workers.is_closed.load(SeqCst) {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::thread::Thread;
 use std::time::Duration;
 
@@ -18,6 +18,17 @@ use crate::{Error, Result, thread};
 
 /// A thread of the program runs only calls estimated under this, so that its wait ends on time.
 pub(super) const SHORT_NANOS: u64 = 500_000;
+
+static WHEN_IDLE: OnceLock<fn()> = OnceLock::new();
+
+/// Has `listener` called whenever a worker or a waiting thread is about to sleep.
+pub(crate) fn when_idle(listener: fn()) {
+    WHEN_IDLE.get_or_init(|| listener);
+}
+
+pub(super) fn note_idle() {
+    WHEN_IDLE.get().into_iter().for_each(|listener| listener());
+}
 
 pub(crate) struct Workers {
     pub(super) queue: ReadyQueue,

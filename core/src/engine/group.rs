@@ -57,6 +57,15 @@ pub(crate) trait Copier: Send + Sync {
     /// # Safety
     /// `copy` came from `make`, and is as long as `total`. Nothing else uses either.
     unsafe fn combine(&self, copy: Buffer, total: Buffer, terms: Combining) -> Unsubmitted;
+
+    /// So many elements that another rank has.
+    fn absent(&self, len: usize) -> Buffer;
+
+    /// [`combine`](Self::combine) outside a group, as a call that waits for its turns.
+    ///
+    /// # Safety
+    /// `copy` came from `absent`, and is as long as `total`, to which the program has no reference.
+    unsafe fn combine_in_turn(&self, copy: Buffer, total: Buffer, request: Request);
 }
 
 /// What a combining call needs besides its arguments.
@@ -445,7 +454,7 @@ impl Members {
 }
 
 impl Operator {
-    fn key(&self) -> (TypeId, &[u8]) {
+    pub(super) fn key(&self) -> (TypeId, &[u8]) {
         (self.function, &self.identity)
     }
 }

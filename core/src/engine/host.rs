@@ -34,6 +34,7 @@ impl Buffer {
     /// The caller borrows the container: exclusively, if `access` writes.
     #[inline]
     pub unsafe fn bring_to_host(&self, access: Access) -> Result<()> {
+        self.check_host(access)?;
         if access.writes() {
             // What the program has replaced was not worth moving.
             self.storage().gain_forgone.reset();
@@ -60,6 +61,7 @@ impl Buffer {
         } else {
             Access::Read
         };
+        self.check_host(access)?;
         if !self.is_at_hand(access) {
             self.wait_for_turn(access)?;
             let bytes = range.start * size_of::<T>()..range.end * size_of::<T>();
@@ -73,6 +75,7 @@ impl Buffer {
 
     /// Waits, and fails, as a read on the host would, but downloads nothing.
     pub(crate) fn wait_for_writers(&self) -> Result<()> {
+        self.check_host(Access::Read)?;
         self.wait_for_turn(Access::Read)?;
         self.storage().wait_for_devices().map_err(Error::seen)
     }
@@ -82,6 +85,13 @@ impl Buffer {
     /// # Safety
     /// The caller gives up the container, and `T` is the type of the elements.
     pub(crate) unsafe fn into_vec<T: Pod>(self) -> Result<Vec<T>> {
+        if self.home().is_some() {
+            // SAFETY: the caller's promise. Sends may still be reading it, so it is copied.
+            return unsafe {
+                self.bring_to_host(Access::Read)
+                    .map(|()| (*self.host()).to_vec())
+            };
+        }
         // SAFETY: the container is the caller's alone. After a write access no call is pending
         // and no device copy is left to evict, so nothing touches the memory again.
         unsafe {
@@ -102,6 +112,7 @@ impl Buffer {
 
 /// Gets the host copy ready for reading, with no blocking and no work on this thread.
 pub(crate) async fn fetch(buffer: &Buffer) -> Result<()> {
+    buffer.check_host(Access::Read)?;
     if buffer.is_at_hand(Access::Read) {
         return Ok(());
     }

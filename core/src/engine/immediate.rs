@@ -49,6 +49,7 @@ fn run(
 ) -> Result<()> {
     let located = |error: Error| error.in_call(origin);
     for lent in operands {
+        lent.buffer.check_host(lent.access).map_err(located)?;
         lent.buffer.wait_for_turn(lent.access).map_err(located)?;
     }
     let inputs = || operands.iter().filter(|lent| lent.access.reads());

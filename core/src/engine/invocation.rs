@@ -81,6 +81,8 @@ pub struct Request {
     pub gpu: Option<usize>,
     /// Makes the call fail in its turn: a broken `requires`, or an unknown variant.
     pub refused: Option<Error>,
+    /// Its number among a cluster's calls, if other ranks may ask how it has ended, and otherwise zero.
+    pub serial: u64,
 }
 
 impl Request {
@@ -97,6 +99,7 @@ impl Request {
             variant: None,
             gpu: None,
             refused: None,
+            serial: 0,
         }
     }
 

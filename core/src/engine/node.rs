@@ -114,7 +114,8 @@ impl Unsubmitted {
         let node = Node::new(invocation, &request, context, must_time);
         // SAFETY: there is no `Ready` until the call has been submitted.
         let (state, mut waits) = (unsafe { &mut *node.state.get() }, 0);
-        if request.refused.is_some() || observe::is_on() {
+        if request.refused.is_some() || request.serial != 0 || observe::is_on() {
+            state.extras().on_cluster = request.serial;
             state.extras().refused.clone_from(&request.refused);
             state.extras().serial = node.header.context.inner().next_serial();
         }

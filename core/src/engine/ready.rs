@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 
-use super::failures;
 use super::node::{Ready, Unsubmitted};
 use super::state::{Header, State, cancelled};
+use super::{failures, remote};
 use crate::plan::{NoPlan, Scope, Setback};
 use crate::schedule::{Plan, Report, Runner, Weight};
 use crate::{Error, Result, observe, thread};
@@ -72,6 +72,14 @@ impl ReadyList {
             }
         }
         self.let_go();
+    }
+
+    /// The one call that is ready, if there is only one.
+    pub(super) fn take_only_call(&mut self) -> Option<Ready> {
+        while let Some(step) = self.steps.pop() {
+            step(self);
+        }
+        (self.calls.len() == 1).then(|| self.calls.remove(0))
     }
 
     /// Gives `call` a plan, in place of any that it had, or else ends or parks it.
@@ -203,8 +211,13 @@ impl ReadyList {
         }
         self.release(header, state, &outcome);
         unplan(header, state);
-        if let Some(ticket) = state.extras.as_ref().and_then(|extras| extras.ticket) {
-            header.context.inner().accounts.settle(ticket);
+        if let Some(extras) = &state.extras {
+            if let Some(ticket) = extras.ticket {
+                header.context.inner().accounts.settle(ticket);
+            }
+            if extras.on_cluster != 0 {
+                remote::back_end().ended(extras.on_cluster, &outcome);
+            }
         }
         call.deliver(outcome, |header| {
             let pending = &header.context.inner().pending;

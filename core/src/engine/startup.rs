@@ -8,7 +8,7 @@ use once_cell::sync::OnceCell;
 use super::context::{self, Context, DEFAULT, Machine};
 pub(super) use super::context::{contexts, started};
 use super::settings::{Resolved, Settings};
-use super::{exit, hooks};
+use super::{exit, hooks, remote};
 use crate::thread::affinity;
 use crate::{Error, ErrorKind, Result, gpu, process};
 
@@ -69,9 +69,16 @@ pub(super) fn is_machine_divided() -> bool {
 #[cold]
 fn start() -> Result<Context> {
     let settings = settings()?;
-    let gpu_mask = if settings.gpus == 0 { 0 } else { u64::MAX };
-    let cores = affinity::allowed().to_vec();
-    let machine = Machine::new(cores, settings.cores(), gpu_mask, Arc::new(gpu::Gpus));
+    let gpu_mask = match settings.gpus {
+        0 => 0,
+        _ => remote::gpu_mask().unwrap_or(u64::MAX),
+    };
+    let (cores, workers) = match remote::cores() {
+        Some((cores, _)) if settings.has_core_count() => (cores, settings.cores()),
+        Some((cores, workers)) => (cores, workers.min(settings.cores())),
+        None => (affinity::allowed().to_vec(), settings.cores()),
+    };
+    let machine = Machine::new(cores, workers, gpu_mask, Arc::new(gpu::Gpus));
     let context = Context::real(&machine, "default".into(), settings.default_scheduler());
 
     machine.grant(&context, context::Wish::default())?.finish();

@@ -52,6 +52,8 @@ pub(super) struct Extras {
     pub(super) setbacks: Vec<Setback>,
     /// Its place in program order, if somebody listens.
     pub(super) serial: Option<u64>,
+    /// Its number among a cluster's calls, or zero.
+    pub(super) on_cluster: u64,
     /// Where a hypervisor counts it.
     pub(super) ticket: Option<Ticket>,
     /// What it takes of the room behind its context's gate to a shared GPU.

@@ -8,6 +8,7 @@ use variflow_dispatch::choose::Watch;
 use super::invocation::Arguments;
 use super::node::{Ready, Unsubmitted};
 use super::ready::{self, ReadyList};
+use super::remote::{self, Routed};
 use super::{
     Context, Invocation, Request, Task, backpressure, claims, failures, settings, startup,
 };
@@ -34,6 +35,16 @@ where
     B: Invocation<Output = I::Output>,
     I: Invocation<Output: Send> + Send + 'static,
 {
+    if remote::is_joined() {
+        match remote::route(&borrowed, &request, true) {
+            Routed::Local => {}
+            Routed::Elsewhere { rank, serial } => return Task::elsewhere(rank, serial),
+            Routed::Queued(queued) => {
+                // SAFETY: the caller's promise.
+                return queued.by(request, |it| unsafe { enqueue(own(borrowed), it, false) });
+            }
+        }
+    }
     let mut must_time = false;
     if request.may_run_inline() && !claims::needs_its_group(&borrowed) {
         let (query, context) = (request.query(&borrowed), request.context.as_ref());
@@ -46,6 +57,25 @@ where
     }
     // SAFETY: the caller's promise.
     unsafe { enqueue(own(borrowed), request, must_time) }
+}
+
+/// Queues a call on this rank, wherever its operands live, and runs nothing on this thread.
+///
+/// # Safety
+/// As for [`submit`].
+pub(crate) unsafe fn submit_here<I>(invocation: I, mut request: Request)
+where
+    I: Invocation<Output: Send> + Send + 'static,
+{
+    match context_of(&mut request) {
+        // SAFETY: the caller's promise.
+        Ok(context) => unsafe {
+            Unsubmitted::new(invocation, request, context, false)
+                .0
+                .submit()
+        },
+        Err(error) => drop(refuse::<_, ()>(invocation, request.location, error)),
+    }
 }
 
 /// [`submit`] for async code: it waits for room without blocking, and runs nothing on this thread.
@@ -62,6 +92,11 @@ where
     I: Invocation<Output: Send> + Send + 'static,
 {
     if thread::is_in_users_variant() {
+        if remote::is_joined()
+            && let Routed::Queued(refusal) = remote::route(&borrowed, &request, false)
+        {
+            request = refusal.by(request, |refused| refused);
+        }
         // SAFETY: the caller's promise.
         return unsafe { enqueue(own(borrowed), request, false) };
     }
@@ -70,10 +105,16 @@ where
         Err(error) => return refuse(borrowed, request.location, error),
     };
     backpressure::room(&context).await;
+    let queued = match remote::is_joined().then(|| remote::route(&borrowed, &request, false)) {
+        Some(Routed::Elsewhere { rank, serial }) => return Task::elsewhere(rank, serial),
+        Some(Routed::Queued(queued)) => queued,
+        _ => Default::default(),
+    };
     // Loading the driver takes a good part of a second.
     let may_load_driver = borrowed.table().has_gpu_variant && !gpu::is_discovered();
     // SAFETY: the caller's promise.
-    let (call, task) = unsafe { Unsubmitted::new(own(borrowed), request, context, false) };
+    let line_up = |request| unsafe { Unsubmitted::new(own(borrowed), request, context, false) };
+    let (call, task) = queued.by(request, line_up);
     if let Some(call) = call.count().0 {
         let dispatch = || ReadyList::reported(call, Report::Withdrawn, None);
         match may_load_driver {
@@ -227,7 +268,12 @@ where
 {
     let context = match context_of(&mut request) {
         Ok(context) => context,
-        Err(error) => return refuse(invocation, request.location, error),
+        Err(error) => {
+            if request.serial != 0 {
+                remote::back_end().ended(request.serial, &Err(error.clone()));
+            }
+            return refuse(invocation, request.location, error);
+        }
     };
     let (table, query) = (invocation.table(), request.query(&invocation));
     // SAFETY: the caller's promise.
@@ -254,7 +300,7 @@ fn context_of(request: &mut Request) -> Result<Cow<'static, Context>> {
 }
 
 /// Plans a call that is ready as it is made, and runs it here if that is cheaper than sending it.
-fn start(call: Ready, context: &Context) {
+pub(super) fn start(call: Ready, context: &Context) {
     let mut ready = ReadyList::default();
     let is_nested = thread::note_nested_call();
     let scope = if is_nested {

@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 
+use super::remote::Elsewhere;
 use super::signal::Signal;
 use super::state::Header;
 use super::{Context, exit, wait};
@@ -20,6 +21,7 @@ enum State<T> {
     /// Empty once a poll has taken it.
     Done(Option<Result<T>>),
     Pending(Arc<dyn Awaited<T>>),
+    Elsewhere(Elsewhere<T>),
 }
 
 /// A pending call, as its task sees it.
@@ -39,11 +41,21 @@ impl<T> Task<T> {
         Self(State::Pending(call))
     }
 
+    /// That of a call which another rank runs.
+    #[inline]
+    pub(super) fn elsewhere(rank: u32, serial: u64) -> Self
+    where
+        T: 'static,
+    {
+        Self(State::Elsewhere(Elsewhere::new(rank, serial)))
+    }
+
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_finished(&self) -> bool {
         match &self.0 {
             State::Done(_) => true,
             State::Pending(call) => call.result().is_set(),
+            State::Elsewhere(call) => call.signal().is_set(),
         }
     }
 
@@ -62,8 +74,10 @@ impl<T> Task<T> {
     /// [`wait`](Self::wait), after whose failure the call can still be cancelled.
     #[inline]
     pub(crate) fn wait_in_place(&mut self) -> Result<T> {
-        if let State::Pending(call) = &self.0 {
-            wait::for_signal(call.result(), Some(&call.header().context))?;
+        match &self.0 {
+            State::Done(_) => {}
+            State::Pending(call) => wait::for_signal(call.result(), Some(&call.header().context))?,
+            State::Elsewhere(call) => wait::for_signal(call.signal(), None)?,
         }
         self.take()
     }
@@ -75,7 +89,7 @@ impl<T> Task<T> {
     /// report it. A call that has started is not interrupted.
     pub fn cancel(&self) -> bool {
         match &self.0 {
-            State::Done(_) => false,
+            State::Done(_) | State::Elsewhere(_) => false,
             State::Pending(call) => call.header().progress.cancel(),
         }
     }
@@ -83,7 +97,7 @@ impl<T> Task<T> {
     #[inline]
     pub(super) fn context(&self) -> Option<&Context> {
         match &self.0 {
-            State::Done(_) => None,
+            State::Done(_) | State::Elsewhere(_) => None,
             State::Pending(call) => Some(&call.header().context),
         }
     }
@@ -91,7 +105,7 @@ impl<T> Task<T> {
     /// Equal to its job's, and to no other live call's.
     pub(crate) fn id(&self) -> usize {
         match &self.0 {
-            State::Done(_) => 0,
+            State::Done(_) | State::Elsewhere(_) => 0,
             State::Pending(call) => Arc::as_ptr(call).addr(),
         }
     }
@@ -115,6 +129,7 @@ impl<T> Task<T> {
         let result = match &mut self.0 {
             State::Done(result) => result.take(),
             State::Pending(call) => call.result().take(),
+            State::Elsewhere(call) => call.take(),
         };
         result
             .unwrap_or_else(|| Err(taken()))
@@ -141,6 +156,10 @@ impl<T> Future for Task<T> {
                 call.header().context.threads().need_every_worker();
                 Poll::Pending
             }
+            State::Elsewhere(call) if !call.signal().subscribe(task.waker()) => {
+                wait::forbid_awaiting_inside_variant()?;
+                Poll::Pending
+            }
             _ => Poll::Ready(self.take()),
         }
     }
@@ -148,8 +167,11 @@ impl<T> Future for Task<T> {
 
 impl<T> fmt::Debug for Task<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Task")
-            .field("is_finished", &self.is_finished())
-            .finish()
+        let mut fields = f.debug_struct("Task");
+        match &self.0 {
+            State::Elsewhere(call) => fields.field("rank", &call.rank),
+            _ => fields.field("is_finished", &self.is_finished()),
+        }
+        .finish()
     }
 }

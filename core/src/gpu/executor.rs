@@ -42,11 +42,17 @@ pub struct GpuStatus {
 }
 
 static LIMITS: OnceLock<Limits> = OnceLock::new();
+static SHARERS: OnceLock<usize> = OnceLock::new();
 static GPUS: OnceCell<Vec<Gpu>> = OnceCell::new();
 
 /// To be called before anybody looks for the GPUs.
 pub(crate) fn configure(limits: Limits) {
     LIMITS.get_or_init(|| limits);
+}
+
+/// Leaves room on each GPU for the other ranks that have it, if so many share them all out.
+pub(crate) fn share_among(ranks: usize) {
+    SHARERS.get_or_init(|| ranks);
 }
 
 #[inline]
@@ -101,12 +107,21 @@ fn discover() -> Vec<Gpu> {
         return Vec::new();
     };
     let devices = BACK_ENDS.iter().flat_map(|discover| discover());
-    let devices = devices.take(limits.gpus.min(MAX_DEVICES)).enumerate();
-    let gpus = devices.map(|(index, device)| Gpu::new(index, device, limits.memory));
+    let devices: Vec<_> = devices.take(limits.gpus.min(MAX_DEVICES)).collect();
+    let ranks = SHARERS.get().copied().unwrap_or(1);
+    let sharers = ranks.div_ceil(devices.len().max(1));
+    let gpus = devices.into_iter().enumerate().map(|(index, device)| {
+        let memory = limits.memory.min(device.memory() / sharers);
+        Gpu::new(index, device, memory)
+    });
     let gpus: Vec<_> = gpus.collect();
     if !gpus.is_empty() {
         let host_bytes = || platform::get().positive("memoryBytes").unwrap_or(0.0) as usize;
-        allow_page_locks(limits.pinned_memory.unwrap_or_else(|| host_bytes() / 4));
+        allow_page_locks(
+            limits
+                .pinned_memory
+                .unwrap_or_else(|| host_bytes() / 4 / ranks),
+        );
     }
     observe::found_gpus(gpus.len());
     process::renew_exit_handler();

@@ -18,7 +18,8 @@ mod streams;
 
 pub use executor::GpuStatus;
 pub(crate) use executor::{
-    Gpus, Limits, QuickLaunch, configure, forget_threads, found, is_discovered, is_in_use, status,
+    Gpus, Limits, QuickLaunch, configure, forget_threads, found, is_discovered, is_in_use,
+    share_among, status,
 };
 pub(crate) use launch::launch_here;
 pub(crate) use service::in_background;

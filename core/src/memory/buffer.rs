@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 
+use bytemuck::Pod;
 use crossbeam_utils::CachePadded;
 
-use super::{Element, HostBlock, Owner, Storage};
+use super::{Element, Home, HostBlock, Owner, Storage};
+use crate::Result;
 use crate::graph::{Turns, Waiter};
 use crate::variant::Access;
 
@@ -45,6 +47,8 @@ struct Shared {
     storage: Storage,
     last_writer: AtomicU16,
     is_orphaned: AtomicBool,
+    /// Present if it is distributed.
+    home: Option<Box<Home>>,
 }
 
 /// The bytes of the buffers that the program has dropped, and that pending calls keep alive.
@@ -90,6 +94,41 @@ impl AsRef<Storage> for Shared {
 impl Buffer {
     pub(crate) fn new(host: HostBlock) -> Self {
         Self::with_size(host.size(), Storage::new(host), true)
+    }
+
+    /// A distributed one of `len` elements of `T`, which `make` gives on its owner.
+    pub(crate) fn at_home<T: Pod>(
+        home: Home,
+        len: usize,
+        make: impl FnOnce() -> Result<HostBlock>,
+    ) -> Result<Self> {
+        let mut buffer = match home.is_here() {
+            true => Self::new(make()?),
+            false => Self::absent::<T>(len)?,
+        };
+        Arc::get_mut(&mut buffer.shared).expect("it is new").home = Some(Box::new(home));
+        Ok(buffer)
+    }
+
+    /// For elements that another rank has. It cannot be read until it is overwritten, and takes no
+    /// memory until then, so it never counts as an orphan.
+    pub(crate) fn absent<T: Pod>(len: usize) -> Result<Self> {
+        let host = HostBlock::absent::<T>(len)?;
+        let buffer = Self::with_size(host.size(), Storage::new(host), false);
+        buffer.storage().discard();
+        Ok(buffer)
+    }
+
+    /// Where it lives, if it is distributed.
+    #[inline]
+    pub fn home(&self) -> Option<&Home> {
+        self.shared.home.as_deref()
+    }
+
+    /// Whether the program may have `access` itself, which it may unless this is distributed.
+    #[inline]
+    pub(crate) fn check_host(&self, access: Access) -> Result<()> {
+        self.home().map_or(Ok(()), |home| home.check_host(access))
     }
 
     /// For a simulation: it counts as so many bytes, and holds only `index`.
@@ -138,6 +177,7 @@ impl Buffer {
             storage,
             last_writer: AtomicU16::new(NOBODY),
             is_orphaned: AtomicBool::new(false),
+            home: None,
         });
         Self {
             shared,
@@ -230,9 +270,13 @@ impl Buffer {
         Arc::<Shared>::downgrade(&self.shared)
     }
 
-    /// Equal for clones, and for no other buffer there has ever been.
+    /// Equal for clones, and for no other buffer there has ever been. A distributed one has the same on
+    /// every rank.
     pub(crate) fn number(&self) -> u64 {
-        self.storage().number()
+        match self.home() {
+            Some(home) => crate::trace::FIRST_DISTRIBUTED + home.id(),
+            None => self.storage().number(),
+        }
     }
 
     /// Equal for clones, and for no other live buffer.

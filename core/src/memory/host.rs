@@ -1,5 +1,7 @@
-//! A `Vec`, a part of a slab or of another block, or a borrowed slice, with its element type erased.
+//! A `Vec`, a part of a slab or of another block, a borrowed slice, or a copy of another rank's
+//! buffer, with its element type erased.
 
+use std::alloc::Layout;
 use std::any::TypeId;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
@@ -10,6 +12,8 @@ use std::sync::{Arc, OnceLock};
 use bytemuck::Pod;
 
 use super::slab::Allocation;
+use super::spare;
+use crate::{Error, ErrorKind, Result};
 
 /// What a buffer's elements are.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +24,8 @@ pub struct Element {
     pub size: usize,
 }
 
-/// A buffer's memory on the host. Unless it is borrowed, it never moves. Who may touch it is decided above.
+/// A buffer's memory on the host. Unless it is borrowed or another rank's, it never moves. Who may
+/// touch it is decided above.
 pub(crate) struct HostBlock {
     /// It changes only under the storage's lock, while the storage is not readable on the host.
     start: AtomicPtr<u8>,
@@ -40,6 +45,8 @@ enum Source {
     },
     /// Its storage keeps the block that it is a part of.
     Part,
+    /// It has memory only while this rank has a copy.
+    Remote(Layout),
     Borrowed {
         zeros: fn(usize) -> HostBlock,
         /// What takes the place of the borrowed memory, if anything is written after the borrow.
@@ -121,6 +128,41 @@ impl HostBlock {
         self.start().addr() - whole.start().addr()
     }
 
+    /// For `len` elements that live on another rank.
+    pub(super) fn absent<T: Pod>(len: usize) -> Result<Self> {
+        const CACHE_LINE: usize = 64;
+        let layout = Layout::array::<T>(len)
+            .and_then(|it| Layout::from_size_align(it.size().max(1), it.align().max(CACHE_LINE)));
+        let layout = layout.map_err(|_| {
+            let message = format!("no rank could hold {len} elements");
+            Error::new(ErrorKind::OutOfMemory, message)
+        })?;
+        Ok(Self {
+            start: AtomicPtr::default(),
+            len,
+            element: Element::of::<T>(),
+            source: Source::Remote(layout),
+        })
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        matches!(self.source, Source::Remote(_))
+    }
+
+    /// Frees a copy of another rank's buffer. It has no memory until
+    /// [`replace_revoked`](Self::replace_revoked).
+    ///
+    /// # Safety
+    /// Nothing refers to the memory.
+    pub(super) unsafe fn discard(&self) {
+        if let Source::Remote(layout) = self.source
+            && let Some(start) = NonNull::new(self.start.swap(std::ptr::null_mut(), Relaxed))
+        {
+            // SAFETY: it came from `spare`, and the rest is the caller's promise.
+            unsafe { spare::give_back(start, layout) }
+        }
+    }
+
     pub(crate) fn is_borrowed(&self) -> bool {
         matches!(self.source, Source::Borrowed { .. })
     }
@@ -133,12 +175,17 @@ impl HostBlock {
     }
 
     pub(super) fn replace_revoked(&self) {
-        if let Source::Borrowed { zeros, replacement } = &self.source
-            && self.start().is_null()
-        {
-            let block = replacement.get_or_init(|| Box::new(zeros(self.len)));
-            self.start.store(block.start(), Relaxed);
+        if !self.start().is_null() {
+            return;
         }
+        let start = match &self.source {
+            Source::Borrowed { zeros, replacement } => replacement
+                .get_or_init(|| Box::new(zeros(self.len)))
+                .start(),
+            Source::Remote(layout) => spare::take(*layout).as_ptr(),
+            _ => return,
+        };
+        self.start.store(start, Relaxed);
     }
 
     #[inline]
@@ -183,8 +230,8 @@ impl HostBlock {
         match &self.source {
             Source::Vec { taken, .. } => taken.store(true, Relaxed),
             Source::Slab { slab } => std::mem::forget(Arc::clone(slab)),
-            // Neither has a page lock of its own.
-            Source::Part | Source::Borrowed { .. } => {}
+            // None has a page lock of its own.
+            Source::Part | Source::Remote(_) | Source::Borrowed { .. } => {}
         }
     }
 
@@ -206,6 +253,8 @@ impl HostBlock {
 
 impl Drop for HostBlock {
     fn drop(&mut self) {
+        // SAFETY: nothing refers to a block that is dropped.
+        unsafe { self.discard() };
         if let Source::Vec { free, taken, .. } = &self.source
             && !taken.load(Relaxed)
         {

@@ -62,7 +62,7 @@ impl PageLock {
     ) {
         let bytes = host.size();
         let is_due = match self {
-            _ if host.is_borrowed() => false,
+            _ if host.is_borrowed() || host.is_remote() => false,
             Self::Unlocked { copied_bytes } => {
                 *copied_bytes = copied_bytes.saturating_add(copied);
                 *copied_bytes / OFTEN >= bytes && bytes >= LEAST_BYTES

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::{Memory, RECORDERS, Run};
 use crate::error::warn;
-use crate::trace::{Args, Line, VERSION};
+use crate::trace::{Args, Line, VERSION, path_of_rank};
 use crate::{Error, ErrorKind, Result};
 
 /// Events are written when there are this many bytes of them, and at least this often.
@@ -25,18 +25,43 @@ struct Sink {
     path: PathBuf,
     file: File,
     buffer: Vec<u8>,
+    lane_tracks: HashMap<Lane, u32>,
+}
+
+/// What has a track, and is no thread.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Lane {
     /// By GPU and stream.
-    stream_tracks: HashMap<(usize, usize), u32>,
+    Stream(usize, usize),
+    Messages,
 }
 
 static SINK: Mutex<Option<Sink>> = Mutex::new(None);
 static IS_DETACHED: AtomicBool = AtomicBool::new(false);
 static EPOCH: OnceLock<Instant> = OnceLock::new();
 
-/// When the last call of each stream of each GPU ended.
-static STREAM_ENDS: Mutex<Vec<((usize, usize), Instant)>> = Mutex::new(Vec::new());
+/// This process's rank, the number of ranks, and when it joined them.
+static RANK: OnceLock<(u32, u32, Instant)> = OnceLock::new();
 
-pub(crate) fn open(path: &Path) -> Result<()> {
+/// When the last event of each lane ended.
+static LANE_ENDS: Mutex<Vec<(Lane, Instant)>> = Mutex::new(Vec::new());
+
+/// Each rank has a file of its own. If the one that they were all given is open, it is left.
+pub(crate) fn become_rank(rank: u32, ranks: u32) {
+    RANK.get_or_init(|| (rank, ranks, Instant::now()));
+    let mut sink = SINK.lock();
+    match sink.as_ref().map(|shared| create(&shared.path)) {
+        Some(Ok(own @ Some(_))) => *sink = own,
+        Some(Err(error)) => warn(error),
+        _ => {}
+    }
+}
+
+/// `None` if the disk is full.
+fn create(path: &Path) -> Result<Option<Sink>> {
+    let path = &*RANK
+        .get()
+        .map_or_else(|| path.into(), |rank| path_of_rank(path, rank.0));
     let header = Line {
         ph: "M".into(),
         name: "variflow".into(),
@@ -54,7 +79,7 @@ pub(crate) fn open(path: &Path) -> Result<()> {
                 "there is no trace {}: {error}",
                 path.display()
             ));
-            return Ok(());
+            return Ok(None);
         }
         Err(error) => {
             let path = path.display();
@@ -64,13 +89,35 @@ pub(crate) fn open(path: &Path) -> Result<()> {
     };
     let mut buffer = b"[\n".to_vec();
     serde_json::to_writer(&mut buffer, &header).expect("an event is plain data");
-    *SINK.lock() = Some(Sink {
+    EPOCH.get_or_init(|| RANK.get().map_or_else(Instant::now, |rank| rank.2));
+    if let Some(&(rank, ranks, joined)) = RANK.get() {
+        let join = Line {
+            ph: "i".into(),
+            cat: "join".into(),
+            name: "join".into(),
+            ts: timestamp(joined),
+            args: Args {
+                rank: Some(rank),
+                ranks: Some(ranks),
+                ..Args::default()
+            },
+            ..line()
+        };
+        append(&mut buffer, &join);
+    }
+    Ok(Some(Sink {
         path: path.into(),
         file,
         buffer,
-        stream_tracks: HashMap::new(),
-    });
-    EPOCH.get_or_init(Instant::now);
+        lane_tracks: HashMap::new(),
+    }))
+}
+
+pub(crate) fn open(path: &Path) -> Result<()> {
+    let Some(sink) = create(path)? else {
+        return Ok(());
+    };
+    *SINK.lock() = Some(sink);
     RECORDERS.fetch_add(1, Relaxed);
     variflow_dispatch::hooks::add_listener();
     flush(&mut SINK.lock());
@@ -104,14 +151,15 @@ pub(crate) fn close() {
 
 /// Writes a call that has just been seen to end, and returns how long it took.
 pub(super) fn call(run: &Run, measured: Option<Duration>, failed: bool) -> Duration {
-    let (start, time) = match run.stream {
-        Some(stream) => on_stream(stream, run.start, measured),
+    let lane = run.stream.map(|(gpu, stream)| Lane::Stream(gpu, stream));
+    let (start, time) = match lane {
+        Some(lane) => on_lane(lane, run.start, measured),
         None => (run.start, run.start.elapsed()),
     };
     let choice = run.choice.as_deref();
     let estimate = choice.and_then(|choice| choice.estimate);
     let microseconds = |seconds: f64| (seconds.min(1e9) * 1e9).round() / 1e3;
-    write(run.stream, || Line {
+    write(lane, || Line {
         cat: "call".into(),
         name: run.component.into(),
         args: Args {
@@ -152,6 +200,21 @@ pub(super) fn copy(from: Memory, to: Memory, bytes: usize, start: Instant, time:
     });
 }
 
+/// Messages may arrive together. Each is drawn from where the one before it ends.
+pub(super) fn message(from: u32, bytes: usize, start: Instant) {
+    let (start, time) = on_lane(Lane::Messages, start, None);
+    let to = RANK.get().map_or(0, |rank| rank.0);
+    write(Some(Lane::Messages), || Line {
+        cat: "message".into(),
+        name: format!("rank {from} to rank {to}").into(),
+        args: Args {
+            bytes: Some(bytes as u64),
+            ..Args::default()
+        },
+        ..interval(start, time)
+    });
+}
+
 pub(super) fn eviction(gpu: usize, bytes: usize) {
     write(None, || Line {
         ph: "i".into(),
@@ -184,16 +247,12 @@ pub(super) fn resize(context: &str, workers: usize, gpus: usize) {
 
 /// A GPU tells how long a call took but not when, so it is put as early as it can have been: at
 /// its launch, or at the end of the stream's call before it.
-fn on_stream(
-    stream: (usize, usize),
-    launch: Instant,
-    measured: Option<Duration>,
-) -> (Instant, Duration) {
-    let mut ends = STREAM_ENDS.lock();
-    let known = ends.iter().position(|end| end.0 == stream);
+fn on_lane(lane: Lane, launch: Instant, measured: Option<Duration>) -> (Instant, Duration) {
+    let mut ends = LANE_ENDS.lock();
+    let known = ends.iter().position(|end| end.0 == lane);
     let start = known.map_or(launch, |known| launch.max(ends.swap_remove(known).1));
     let time = measured.unwrap_or_else(|| start.elapsed());
-    ends.push((stream, start + time));
+    ends.push((lane, start + time));
     (start, time)
 }
 
@@ -223,13 +282,13 @@ fn microseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e3
 }
 
-/// Puts an event on a stream's track, or on this thread's.
-fn write<'a>(stream: Option<(usize, usize)>, event: impl FnOnce() -> Line<'a>) {
+/// Puts an event on a lane's track, or on this thread's.
+fn write<'a>(lane: Option<Lane>, event: impl FnOnce() -> Line<'a>) {
     if EPOCH.get().is_none() || IS_DETACHED.load(Relaxed) {
         return;
     }
     let mut text = Vec::with_capacity(256);
-    let Some(tid) = stream.map_or_else(|| Some(thread_track(&mut text)), stream_track) else {
+    let Some(tid) = lane.map_or_else(|| Some(thread_track(&mut text)), lane_track) else {
         return;
     };
     append(&mut text, &Line { tid, ..event() });
@@ -248,16 +307,16 @@ fn new_track() -> u32 {
 }
 
 /// `None` if the file is closed.
-fn stream_track((gpu, stream): (usize, usize)) -> Option<u32> {
+fn lane_track(lane: Lane) -> Option<u32> {
     let mut sink = SINK.lock();
     let open = sink.as_mut()?;
-    let track = open.stream_tracks.entry((gpu, stream)).or_insert_with(|| {
+    let track = open.lane_tracks.entry(lane).or_insert_with(|| {
+        let name = match lane {
+            Lane::Stream(gpu, stream) => format!("GPU {gpu} stream {stream}"),
+            Lane::Messages => "messages".into(),
+        };
         let track = new_track();
-        name_track(
-            &mut open.buffer,
-            track,
-            format!("GPU {gpu} stream {stream}"),
-        );
+        name_track(&mut open.buffer, track, name);
         track
     });
     Some(*track)

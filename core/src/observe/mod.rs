@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use tracing::{Level, Span, debug, trace, trace_span};
 use variflow_dispatch::choose::Choice;
 
-pub(crate) use file::{close, detach, open};
+pub(crate) use file::{become_rank, close, detach, open};
 pub use statistics::{LinkStatistics, Recording, Statistics, VariantStatistics, WorkerStatistics};
 
 use crate::memory::Buffer;
@@ -24,6 +24,8 @@ const TARGET: &str = "variflow";
 
 /// The trace file, if it is open, and the recordings.
 static RECORDERS: AtomicUsize = AtomicUsize::new(0);
+
+static LAST_SERIAL: AtomicU64 = AtomicU64::new(0);
 
 /// How many GPUs have been found.
 static GPUS: AtomicUsize = AtomicUsize::new(0);
@@ -78,8 +80,16 @@ fn is_subscribed() -> bool {
 
 /// A new call's place in program order, from one, if somebody listens.
 pub(crate) fn next_serial() -> Option<u64> {
-    static LAST: AtomicU64 = AtomicU64::new(0);
-    is_on().then(|| LAST.fetch_add(1, Relaxed) + 1)
+    is_on().then(|| LAST_SERIAL.fetch_add(1, Relaxed) + 1)
+}
+
+/// On a rank, places in program order leap at each call on distributed data. So they are in that
+/// order across the ranks too.
+#[inline]
+pub(crate) fn reach_step(step: u64) {
+    if is_recording() {
+        LAST_SERIAL.fetch_max(step << 20, Relaxed);
+    }
 }
 
 pub(crate) fn found_gpus(count: usize) {
@@ -105,6 +115,15 @@ pub(crate) fn copy(from: Memory, to: Memory, bytes: usize, start: Instant) {
     if is_recording() {
         file::copy(from, to, bytes, start, time);
         statistics::copy(from, to, bytes, time);
+    }
+}
+
+/// The same for a message from another rank.
+pub(crate) fn message(from: u32, bytes: usize, start: Instant) {
+    let seconds = start.elapsed().as_secs_f64();
+    contain(|| debug!(target: TARGET, from, bytes, seconds, "message"));
+    if is_recording() {
+        file::message(from, bytes, start);
     }
 }
 

@@ -11,6 +11,11 @@ pub(crate) fn allowed() -> &'static [usize] {
     ALLOWED.get_or_init(|| system::get().unwrap_or_else(|| (0..count()).collect()))
 }
 
+/// The cores that this thread may run on now.
+pub(crate) fn of_this_thread() -> Vec<usize> {
+    system::get().unwrap_or_else(|| allowed().to_vec())
+}
+
 /// Keeps `thread` on `core_ids`, or on any allowed core if there are none.
 pub(crate) fn pin(thread: ThreadId, core_ids: &[usize]) {
     system::set(

@@ -15,11 +15,15 @@ impl Location {
         static CORES: OnceLock<Vec<Location>> = OnceLock::new();
         let cores = CORES.get_or_init(|| {
             let count = affinity::allowed().last().map_or(0, |last| last + 1);
-            let read = |core| Self::read(format!("/sys/devices/system/cpu/cpu{core}").as_ref());
-            (0..count).map(read).collect()
+            (0..count).map(Self::of).collect()
         });
         let known = affinity::current_core().and_then(|core| cores.get(core));
         known.copied().unwrap_or_default()
+    }
+
+    /// Asks the system about a logical core.
+    pub(crate) fn of(core: usize) -> Self {
+        Self::read(format!("/sys/devices/system/cpu/cpu{core}").as_ref())
     }
 
     pub(crate) fn new(core: u16, cache: u16, node: u16) -> Self {

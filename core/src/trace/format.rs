@@ -9,6 +9,9 @@ use crate::variant::Access;
 /// Raised when a reader of the version before would misread the file.
 pub(crate) const VERSION: u32 = 1;
 
+/// Distributed buffers are numbered from here on.
+pub(crate) const FIRST_DISTRIBUTED: u64 = 1 << 52;
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Line<'a> {
@@ -58,6 +61,8 @@ optional_fields! {
     bytes: u64,
     workers: u32,
     gpus: u32,
+    rank: u32,
+    ranks: u32,
 }
 
 /// A buffer's number, its bytes, and what a call does with it.

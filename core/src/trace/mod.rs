@@ -1,6 +1,7 @@
 //! A recorded run, in the Chrome trace format. `docs/formats.md` describes the file.
 
 mod format;
+mod merge;
 mod nesting;
 mod parts;
 mod read;
@@ -8,8 +9,9 @@ mod read;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use format::{Args, Line, VERSION};
+pub(crate) use format::{Args, FIRST_DISTRIBUTED, Line, VERSION};
 pub use format::{Operand, Shared, Use};
+pub use merge::{Rank, path_of_rank};
 pub(crate) use nesting::Nesting;
 
 /// What a trace file holds. Times are in seconds from the start of the recording.
@@ -20,6 +22,10 @@ pub struct Trace {
     pub calls: Vec<Call>,
     /// Copies between memories.
     pub copies: Vec<Transfer>,
+    /// Messages that were received from other ranks.
+    pub messages: Vec<Transfer>,
+    /// The ranks whose traces it holds: none, unless the program joined a cluster.
+    pub ranks: Vec<Rank>,
     /// How many buffers were evicted from a GPU.
     pub evictions: u64,
     /// What each context had, each time that it changed.
@@ -87,11 +93,11 @@ impl Call {
     }
 }
 
-/// One copy between memories.
+/// One copy between memories, or one message between ranks.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Transfer {
-    /// The two memories, as in `host to GPU 0`.
+    /// Its two ends, as in `host to GPU 0` or `rank 1 to rank 0`.
     pub link: Arc<str>,
     /// Its size.
     pub bytes: u64,

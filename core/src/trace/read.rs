@@ -13,7 +13,7 @@ use serde::Deserializer;
 use serde::de::{self, SeqAccess, Visitor};
 
 use super::parts::Parts;
-use super::{Call, Interval, Line, Nesting, Resize, Trace, Transfer, VERSION};
+use super::{Call, Interval, Line, Nesting, Rank, Resize, Trace, Transfer, VERSION};
 use crate::{Error, ErrorKind, Result};
 
 /// Room for a call with half a million operands.
@@ -245,13 +245,23 @@ impl Builder<'_> {
                 self.parts.note(&call, &args.parts.unwrap_or_default())?;
                 self.trace.calls.push(call);
             }
-            ("X", "copy") => {
+            ("X", "copy" | "message") => {
                 let copy = Transfer {
                     link: self.names.get(&name),
                     bytes: given("bytes", args.bytes)?,
                     interval: interval()?,
                 };
-                self.trace.copies.push(copy);
+                match &*cat {
+                    "copy" => self.trace.copies.push(copy),
+                    _ => self.trace.messages.push(copy),
+                }
+            }
+            ("i", "join") => {
+                self.trace.ranks = vec![Rank {
+                    number: given("rank", args.rank)?,
+                    of: given("ranks", args.ranks)?,
+                    joined: time,
+                }];
             }
             ("i", "eviction") => self.trace.evictions += 1,
             ("C", "context") => {
@@ -268,7 +278,7 @@ impl Builder<'_> {
                     .tracks
                     .insert(tid, given("name", args.name)?.into());
             }
-            (_, "call" | "copy" | "eviction" | "context") => {
+            (_, "call" | "copy" | "message" | "join" | "eviction" | "context") => {
                 return Err(format!(
                     "an event of category `{cat}` cannot have the phase `{ph}`"
                 ));

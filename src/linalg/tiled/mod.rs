@@ -2,6 +2,8 @@
 
 mod steps;
 
+use variflow_core::container::distributed;
+
 use self::steps::{Step, Steps};
 use crate::linalg::{Diagonal, Op, Real, Side, Triangle, gemm, potrf, syrk, trsm};
 use crate::{Context, Error, ErrorKind, Matrix, Result, Task, Tiles};
@@ -77,10 +79,21 @@ impl<'a, T: Real> CholeskyCall<'a, T> {
             let message = format!("`cholesky` needs a square matrix, but this is {rows} x {cols}");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        let workers = Context::current()?.workers();
-        let mut last = None;
-        for (step, priority) in Steps::new(self.a.tile_rows()).in_order(workers) {
-            last = Some(self.submit_step(step, priority));
+        let (workers, tiles) = (Context::current()?.workers(), self.a.tile_rows());
+        let (steps, mut last) = (Steps::new(tiles), None);
+        if distributed::is_spread(self.a) {
+            for source in 0..tiles {
+                for (step, priority) in steps.of_column(source) {
+                    last = Some(self.submit_step(step, priority));
+                }
+                for row in source..tiles {
+                    distributed::release(&mut self.a[(row, source)])?;
+                }
+            }
+        } else {
+            for (step, priority) in steps.in_order(workers) {
+                last = Some(self.submit_step(step, priority));
+            }
         }
         match last {
             Some(task) => Ok(task),

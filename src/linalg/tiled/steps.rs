@@ -29,6 +29,9 @@ const GEMM: usize = 6;
 /// cache while they update that row of them all.
 const PANEL: usize = 8;
 
+/// On a cluster, so many columns are finished before the rest of the matrix is updated with the first.
+const LOOKAHEAD: usize = 2;
+
 impl Step {
     fn cost(self) -> usize {
         match self {
@@ -76,6 +79,27 @@ impl Steps {
             work_left -= run.clone().map(Step::cost).sum::<usize>();
             run.map(move |step| {
                 let urgency = share.max(self.longest_path(step));
+                (step, urgency.try_into().unwrap_or(i32::MAX))
+            })
+        })
+    }
+
+    /// The steps that finish a column and take it out of the rest, with their priorities.
+    ///
+    /// Column after column, that is the right-looking order. It suits a cluster, where a rank needs
+    /// copies of only the few columns that are being taken out.
+    pub(super) fn of_column(self, source: usize) -> impl Iterator<Item = (Step, i32)> {
+        let tiles = self.tiles;
+        (source..tiles).flat_map(move |col| {
+            let steps = (col..tiles).flat_map(move |row| steps_of(row, col, source..source + 1));
+            steps.map(move |step| {
+                let stage = col.min(source + LOOKAHEAD);
+                let rank = match step {
+                    _ if col > stage => 2,
+                    Step::Potrf { .. } | Step::Syrk { .. } => 0,
+                    Step::Trsm { .. } | Step::Gemm { .. } => 1,
+                };
+                let urgency = 3 * (tiles - stage) - rank;
                 (step, urgency.try_into().unwrap_or(i32::MAX))
             })
         })

@@ -8,10 +8,11 @@ use bytemuck::Pod;
 use super::cut::Cut;
 use super::halo::{HaloParts, Source};
 use super::shape::{Patch, Shape, Side, narrow, sides, widen};
-use super::tile::{TileHandle, TileParts};
+use super::tile::{TileHandle, TileParts, tile_parts};
 use super::{Halo, HaloGrid};
+use crate::container::raw::vector_buffer;
 use crate::container::{Edge, Operand, Vector, invalid};
-use crate::memory::{Buffer, Slab};
+use crate::memory::{Buffer, Home, Slab};
 use crate::platform::usable_cores;
 use crate::{Error, ErrorKind, Result};
 
@@ -21,6 +22,9 @@ const MOST_TILE_CELLS: usize = 1 << 16;
 
 /// A smaller tile is not worth cutting up to keep more cores busy.
 const LEAST_TILE_CELLS: usize = 1 << 13;
+
+/// So many cores is a rank taken to have.
+const CORES_OF_A_RANK: usize = 16;
 
 /// A thinner tile, in rims, would spend too much of its time on them.
 const LEAST_THICKNESS: usize = 16;
@@ -97,13 +101,26 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
 
     /// Makes the grid, with `value` of its coordinates in each cell.
     pub fn build(&self, mut value: impl FnMut([usize; D]) -> T) -> Result<HaloGrid<T, D>> {
-        let mut grid = self.zeros()?;
-        for tile in grid.tiles_mut() {
-            let origin = tile.origin();
-            let in_grid = |at: [isize; D]| std::array::from_fn(|k| origin[k] + at[k] as usize);
-            tile.overwrite()?.fill_with(|at| value(in_grid(at)));
+        self.zeros()?.filled(&mut value)
+    }
+
+    /// [`build`](Self::build) on one of so many ranks. `homes` is given the number of tiles along each
+    /// axis, and the tile and the length of each buffer.
+    pub(in crate::container) fn build_on(
+        &self,
+        ranks: usize,
+        homes: impl FnOnce([usize; D], &[(usize, usize)]) -> Result<Vec<Home>>,
+        mut value: impl FnMut([usize; D]) -> T,
+    ) -> Result<HaloGrid<T, D>> {
+        // Ranks may differ in their cores, and must cut it alike.
+        let cut = self.cut(ranks * CORES_OF_A_RANK)?;
+        let plans = self.plans(&cut, ranks).ok_or_else(|| self.no_room(&cut))?;
+        let buffers = Vec::from_iter(buffers(&plans));
+        let homes = homes(narrow(cut.counts), &buffers)?;
+        if homes.len() != buffers.len() {
+            return Err(invalid("each buffer needs one home".into()));
         }
-        Ok(grid)
+        self.allocate(&cut, plans, homes)?.filled(&mut value)
     }
 
     /// Makes the grid from a copy of all its cells, with the first axis fastest.
@@ -119,17 +136,20 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
 
     /// Makes the grid, with cells whose bytes are all zero.
     pub fn zeros(&self) -> Result<HaloGrid<T, D>> {
-        let cut = self.cut()?;
-        self.allocate(&cut).ok_or_else(|| {
-            let (size, counts) = (self.size, narrow::<_, D>(cut.counts));
-            let message = format!("cannot allocate a grid of {size:?} in {counts:?} tiles");
-            Error::new(ErrorKind::OutOfMemory, message)
-        })
+        let cut = self.cut(usable_cores())?;
+        let plans = self.plans(&cut, 1).ok_or_else(|| self.no_room(&cut))?;
+        self.allocate(&cut, plans, Vec::new())
     }
 
-    fn cut(&self) -> Result<Cut> {
+    fn no_room(&self, cut: &Cut) -> Error {
+        let (size, counts) = (self.size, narrow::<_, D>(cut.counts));
+        let message = format!("cannot allocate a grid of {size:?} in {counts:?} tiles");
+        Error::new(ErrorKind::OutOfMemory, message)
+    }
+
+    fn cut(&self, cores: usize) -> Result<Cut> {
         let (size, rim) = (self.size, self.rim);
-        let tile = self.tile.unwrap_or_else(|| self.default_tile());
+        let tile = self.tile.unwrap_or_else(|| self.default_tile(cores));
         if let Some(axis) = self.unknown_axis {
             return Err(invalid(format!(
                 "a grid in {D} dimensions has no axis {axis}"
@@ -155,12 +175,12 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
 
     /// Halves the longest axis, and the first only when no other can be, until tiles are small and
     /// many enough.
-    fn default_tile(&self) -> [usize; D] {
+    fn default_tile(&self, cores: usize) -> [usize; D] {
         let (mut tile, mut count) = (self.size, 1_usize);
         let thinnest = self.rim.max(1).saturating_mul(LEAST_THICKNESS);
         loop {
             let cells = tile.into_iter().fold(1, usize::saturating_mul);
-            let most = if count < usable_cores() {
+            let most = if count < cores {
                 LEAST_TILE_CELLS
             } else {
                 MOST_TILE_CELLS
@@ -174,12 +194,12 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
         }
     }
 
-    fn allocate(&self, cut: &Cut) -> Option<HaloGrid<T, D>> {
+    fn plans(&self, cut: &Cut, ranks: usize) -> Option<Vec<Plan>> {
         let count = cut.counts.into_iter().try_fold(1, usize::checked_mul)?;
-        let mut plans = Vec::<(Shape, BTreeSet<Side>)>::new();
+        let mut plans = Vec::<Plan>::new();
         // Planning a grid that is far too large would take all the memory first.
         let cells = cut.size.into_iter().try_fold(1, usize::checked_mul)?;
-        Vec::<T>::new().try_reserve_exact(cells).ok()?;
+        Vec::<T>::new().try_reserve_exact(cells / ranks).ok()?;
         plans.try_reserve_exact(count).ok()?;
         for index in 0..count {
             plans.push((cut.shape::<T>(cut.place(index))?, BTreeSet::new()));
@@ -193,41 +213,43 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
                 }
             }
         }
+        Some(plans)
+    }
 
-        let rim_len = |shape: &Shape, side: Side| shape.extent(side).iter().product::<usize>();
-        let lens = plans.iter().flat_map(|(shape, sides)| {
-            sides
-                .iter()
-                .map(|&side| rim_len(shape, side))
-                .chain([shape.len])
-        });
-        let mut slab = Slab::new::<T>(
-            lens.clone().count(),
-            lens.clone().try_fold(0, usize::checked_add)?,
-        )?;
-        let mut originals = Vec::new();
-        let mut zeros = |len| {
-            let original = Buffer::new(slab.zeros::<T>(len));
-            originals.push(original);
-            Vector::around(originals[originals.len() - 1].clone())
+    /// There is a home for each of the [`buffers`], unless the grid is not distributed.
+    fn allocate(&self, cut: &Cut, plans: Vec<Plan>, homes: Vec<Home>) -> Result<HaloGrid<T, D>> {
+        let is_here = |&(place, _): &(usize, _)| homes.get(place).is_none_or(Home::is_here);
+        let lens = buffers(&plans).map(|it| it.1).enumerate().filter(is_here);
+        let elements = lens
+            .clone()
+            .try_fold(0, |sum, it| usize::checked_add(sum, it.1));
+        let slab = elements.and_then(|elements| Slab::new::<T>(lens.count(), elements));
+        let mut slab = slab.ok_or_else(|| self.no_room(cut))?;
+        let (mut homes, mut originals) = (homes.into_iter(), Vec::new());
+        let mut zeros = |len| -> Result<_> {
+            originals.push(match homes.next() {
+                None => Buffer::new(slab.zeros::<T>(len)),
+                Some(home) => Buffer::at_home::<T>(home, len, || Ok(slab.zeros::<T>(len)))?,
+            });
+            Ok(Vector::around(originals[originals.len() - 1].clone()))
         };
         let tiles = plans.into_iter().map(|(shape, sides)| {
-            let cells = zeros(shape.len);
+            let cells = zeros(shape.len)?;
             let rims = sides
                 .into_iter()
-                .map(|side| (side, zeros(rim_len(&shape, side))));
-            let rims = rims.collect();
-            TileHandle(Arc::new(TileParts { shape, cells, rims }))
+                .map(|side| Ok((side, zeros(rim_len(&shape, side))?)));
+            let rims = rims.collect::<Result<_>>()?;
+            Ok(TileHandle(Arc::new(TileParts { shape, cells, rims })))
         });
-        let tiles: Vec<_> = tiles.collect();
-        Some(HaloGrid {
-            halos: (0..count)
+        let tiles = tiles.collect::<Result<Vec<_>>>()?;
+        Ok(HaloGrid {
+            halos: (0..tiles.len())
                 .map(|index| self.halo(cut, &tiles, index))
                 .collect(),
+            builder: self.clone().tile(narrow(tiles[0].0.shape.size)),
             tiles,
             _originals: originals,
             cut: *cut,
-            builder: self.clone().tile(narrow(cut.shape::<T>([0; 3])?.size)),
         })
     }
 
@@ -305,6 +327,38 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
             moves,
         }
     }
+}
+
+impl<T: Pod, const D: usize> HaloGrid<T, D> {
+    /// Sets the cells of this rank's tiles.
+    fn filled(mut self, value: &mut impl FnMut([usize; D]) -> T) -> Result<Self> {
+        for tile in self.tiles_mut() {
+            let (origin, cells) = (tile.origin(), vector_buffer(&tile_parts(tile).cells));
+            if cells.home().is_none_or(Home::is_here) {
+                let in_grid = |at: [isize; D]| std::array::from_fn(|k| origin[k] + at[k] as usize);
+                tile.overwrite()?.fill_with(|at| value(in_grid(at)));
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// A tile, and the sides of it that neighbours read.
+type Plan = (Shape, BTreeSet<Side>);
+
+/// The tile and the length of each: a tile's cells, and then its rims.
+fn buffers(plans: &[Plan]) -> impl Iterator<Item = (usize, usize)> + Clone {
+    plans.iter().enumerate().flat_map(|(tile, (shape, sides))| {
+        let rims = sides.iter().map(|&side| rim_len(shape, side));
+        [shape.len]
+            .into_iter()
+            .chain(rims)
+            .map(move |len| (tile, len))
+    })
+}
+
+fn rim_len(shape: &Shape, side: Side) -> usize {
+    shape.extent(side).iter().product()
 }
 
 /// Where the rim on one side of a tile comes from.

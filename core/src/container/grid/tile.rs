@@ -100,6 +100,7 @@ impl<T: Pod, const D: usize> Tile<T, D> {
         unsafe {
             // All the waits come first, so that an error leaves everything as it was.
             for (_, rim) in &parts.rims {
+                vector_buffer(rim).check_host(Access::Write)?;
                 vector_buffer(rim).wait_for_turn(Access::Write)?;
             }
             vector_buffer(&parts.cells).bring_to_host(access)?;

@@ -186,6 +186,21 @@ impl Storage {
         self.host.revoke();
     }
 
+    /// If it is another rank's, frees its copies. It then cannot be read until it is overwritten. The
+    /// caller has a writer's turn.
+    pub(crate) fn discard(&self) {
+        static ABSENT: LazyLock<Error> = LazyLock::new(|| {
+            let message = "the data lives on another rank, and this one has no copy";
+            Error::new(ErrorKind::InvalidInput, message)
+        });
+        if self.host.is_remote() {
+            let mut copies = self.copies.lock();
+            self.leave_on_host(&mut copies, Some(ABSENT.clone()));
+            // SAFETY: the turn keeps calls and the program out, and the lock keeps eviction out.
+            unsafe { self.host.discard() };
+        }
+    }
+
     /// Gets the host copy ready for `access`, downloading if it must.
     #[inline]
     pub(crate) fn prepare_host(&self, access: Access) -> Result<()> {

@@ -1,0 +1,95 @@
+//! A rank's share of a machine that other ranks are on too.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use crate::engine::startup;
+use crate::error::warn;
+use crate::schedule::GpuExecutor;
+use crate::thread::{self, Location, affinity};
+use crate::{Result, gpu};
+
+/// A rank's place among those that have been given the same cores, or the same GPUs.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    /// From zero.
+    pub place: usize,
+    /// How many they are, itself included.
+    pub sharers: usize,
+}
+
+impl Share {
+    /// Its run of `count` things. If there are too few, it has one of them along with other ranks.
+    fn of(self, count: usize) -> Range<usize> {
+        let start = self.place * count / self.sharers;
+        let end = (self.place + 1) * count / self.sharers;
+        start..end.max(start + 1).min(count)
+    }
+}
+
+/// This rank's cores, and how many workers they are worth.
+static CORES: OnceLock<(Vec<usize>, usize)> = OnceLock::new();
+static GPUS: OnceLock<Share> = OnceLock::new();
+
+pub(super) fn share(cores: Share, gpus: Share) {
+    if cores.sharers.max(gpus.sharers) > 1 && startup::started().is_some() {
+        return warn(
+            "the cluster was joined after the first call, so its ranks cannot share out their machine",
+        );
+    }
+    if cores.sharers > 1 {
+        // A CPU quota may allow less than the mask does, and is shared too.
+        let usable = std::thread::available_parallelism().map_or(1, usize::from);
+        let mut own = allowed_cores();
+        // With more ranks than cores, the system does better at moving them about.
+        if cores.sharers <= own.len() {
+            own.sort_by_cached_key(|&core| Location::of(core).0);
+            own = own[cores.of(own.len())].to_vec();
+            own.sort_unstable();
+        }
+        CORES.get_or_init(|| (own, cores.of(usable).len()));
+        keep_to_share();
+    }
+    if gpus.sharers > 1 {
+        GPUS.get_or_init(|| gpus);
+        gpu::share_among(gpus.sharers);
+    }
+}
+
+/// The cores and the number of workers that the default context starts with, if it has a share.
+pub(in crate::engine) fn cores() -> Option<(Vec<usize>, usize)> {
+    CORES.get().cloned()
+}
+
+/// The same for its GPUs. They have to be counted, which loads the driver.
+pub(in crate::engine) fn gpu_mask() -> Option<u64> {
+    let own = GPUS.get()?.of(gpu::Gpus.count());
+    Some(own.fold(0, |mask, gpu| mask | 1 << gpu))
+}
+
+/// The cores that this thread may run on now.
+pub fn allowed_cores() -> Vec<usize> {
+    affinity::of_this_thread()
+}
+
+/// Keeps this thread, and those that it starts, on the rank's cores.
+pub fn keep_to_share() {
+    if let Some((cores, _)) = CORES.get() {
+        affinity::pin(affinity::this_thread(), cores);
+    }
+}
+
+/// Starts a thread on which calls can run.
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
+    let builder = std::thread::Builder::new().name(name.into());
+    builder.stack_size(thread::STACK_BYTES).spawn(body)?;
+    Ok(())
+}
+
+/// Whether every worker of the default context has a call.
+pub fn is_busy() -> bool {
+    startup::started().is_some_and(|context| {
+        let cpu = &context.inner().resources.cpu;
+        cpu.running().0 + cpu.queue().len() >= cpu.workers().max(1)
+    })
+}

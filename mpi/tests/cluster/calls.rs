@@ -1,0 +1,215 @@
+//! Where calls run, and what they send.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use variflow::cluster::Cluster;
+use variflow::linalg::cholesky;
+use variflow::prelude::*;
+use variflow::{ErrorKind, Result};
+
+use crate::components::{add, exchange, mirror, ramp};
+use crate::job::Job;
+
+#[test]
+#[ignore = "needs MPI"]
+fn messages_may_be_empty_or_in_pieces() {
+    // Around the most that goes in a frame, and around one piece and two.
+    const PIECE: usize = 4 << 20;
+    Job::on([2]).run(|cluster| {
+        for len in [0, 1, 768, 769, PIECE, PIECE + 1, 2 * PIECE + 12_345] {
+            let (before, mut x) = (
+                cluster.traffic(),
+                cluster.vector(0, len, |_| 0_u32).unwrap(),
+            );
+            let expected = Vec::from_iter(0..len as u32);
+            if let Ok(values) = x.write() {
+                values.copy_from_slice(&expected);
+            }
+            cluster.gather(&x, 1).unwrap();
+            assert!(x.read().unwrap() == expected, "{len}");
+            let (after, bytes) = (cluster.traffic(), 4 * len as u64);
+            match cluster.rank() {
+                0 => assert_eq!(after.bytes_sent - before.bytes_sent, bytes),
+                _ => assert_eq!(after.bytes_received - before.bytes_received, bytes),
+            }
+            assert_eq!(
+                after.sent + after.received,
+                before.sent + before.received + 1
+            );
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_sender_may_run_far_ahead() {
+    // More small messages than may wait at a receiver, and more calls than may be pending.
+    Job::on([2]).run(|cluster| {
+        let mut x = cluster.vector(0, 16, |_| 0).unwrap();
+        let [mut y, mut total] = [(); 2].map(|()| cluster.vector(1, 16, |_| 0).unwrap());
+        if cluster.rank() == 1 {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+        for start in 0..30_000 {
+            ramp(start, &mut x);
+            mirror(&x, &mut y);
+            add(&y, &mut total);
+        }
+        cluster.gather_all(&total).unwrap();
+        assert_eq!(total.read().unwrap()[15], (0..30_000).sum::<u32>());
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_rank_makes_only_its_own_tiles_and_keeps_no_copy_after_a_cholesky() {
+    Job::on([2, 3, 4]).run(|cluster| {
+        let (order, mut made) = (45, 0);
+        let element = |row: usize, col: usize| {
+            made += 1;
+            (row.min(col) + 1) as f64
+        };
+        let mut tiles = cluster.tiles(order, order, 8, element).unwrap();
+        cholesky(&mut tiles).unwrap().wait().unwrap();
+
+        let (mut own, mut owners) = (0, std::collections::BTreeSet::new());
+        for tile in (0..36).map(|place| &tiles[(place % 6, place / 6)]) {
+            let is_own = cluster.owner(tile) == Some(cluster.rank());
+            assert_eq!(tile.read().is_ok(), is_own);
+            own += if is_own { tile.stored() } else { 0 };
+            owners.insert(cluster.owner(tile));
+        }
+        assert_eq!((made, owners.len()), (own, cluster.size()));
+        assert_eq!(cluster.owner(&tiles), None);
+
+        cluster.gather(&tiles, 1).unwrap();
+        let factor = tiles.into_matrix();
+        assert_eq!(factor.is_ok(), cluster.rank() == 1);
+        if let Ok(factor) = factor {
+            let factor = factor.read_dense().unwrap();
+            assert!((0..order).all(|col| factor.column(col)[col..].iter().all(|&it| it == 1.0)));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_reduction_is_combined_in_a_tree() {
+    Job::on([4]).run(|cluster| {
+        let parts = cluster.parts(80, 40, |index| index as u32).unwrap();
+        let mut total = cluster.vector(0, 2, |_| 1000).unwrap();
+        parts.iter().for_each(|part| _ = add(part, &mut total));
+        assert!(
+            total
+                .read()
+                .unwrap_err()
+                .to_string()
+                .contains("reduced into it")
+        );
+        cluster.gather(&total, 0).unwrap();
+        let expected = (cluster.rank() == 0).then_some(&[2560, 2600][..]);
+        assert_eq!(total.read().ok(), expected);
+        let traffic = cluster.traffic();
+        assert_eq!(
+            (traffic.sent, traffic.received),
+            [(0, 2), (1, 0), (1, 1), (1, 0)][cluster.rank()]
+        );
+    });
+}
+
+static RUNS: AtomicUsize = AtomicUsize::new(0);
+
+#[component]
+fn bump(x: &mut Vector<u32>) -> u32 {
+    #[variant]
+    #[flow(RW)]
+    fn serial(x: &mut [u32]) -> u32 {
+        RUNS.fetch_add(1, SeqCst);
+        x[0] += 1;
+        x[0]
+    }
+}
+
+#[component]
+fn nest(x: &mut Object<Vector<u32>>) {
+    #[variant]
+    #[flow(RW)]
+    fn serial(x: &mut Vector<u32>) -> Result<()> {
+        bump(x).wait().map(drop)
+    }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn local_containers_stay_local_and_results_stay_where_they_are_made() {
+    Job::on([2]).run(|cluster: &Cluster| {
+        let rank = cluster.rank();
+        let (mut x, mut local) = (
+            cluster.vector(1, 1, |_| 5).unwrap(),
+            Vector::from([rank as u32]),
+        );
+        // Calls on local data are each rank's own affair.
+        (0..rank).for_each(|_| _ = ramp(40, &mut local));
+
+        match bump(&mut x).wait() {
+            Ok(value) => assert_eq!((rank, value), (1, 6)),
+            Err(error) => {
+                assert!(rank == 0 && error.to_string().contains("on rank 1, which alone"))
+            }
+        }
+        assert_eq!(RUNS.load(SeqCst), rank);
+
+        // A call that runs on one rank reads that rank's, and one that writes only local data runs on all.
+        mirror(&local, &mut x);
+        mirror(&x, &mut local);
+        assert_eq!(local.read().unwrap(), [40]);
+
+        let error = exchange(&mut x, &mut local).wait().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert!(
+            error.to_string().contains("one that is not distributed"),
+            "{error}"
+        );
+        assert!(local.read().is_err());
+
+        let error = nest(&mut Object::new(x)).wait().unwrap_err();
+        assert!(error.to_string().contains("a variant cannot"), "{error}");
+        cluster.wait_all().unwrap_or(());
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn parts_of_a_distributed_vector_are_local_copies() {
+    Job::on([2]).run(|cluster| {
+        let x = cluster.vector(0, 4, |index| index as u32).unwrap();
+        let mut parts = x.split(2);
+        assert_eq!(cluster.owner(&parts), None);
+        assert_eq!(
+            parts[1].read().ok(),
+            (cluster.rank() == 0).then_some(&[2, 3][..])
+        );
+        parts[0].overwrite().unwrap().fill(9);
+
+        let x = cluster.vector(0, 2, |index| index as u32).unwrap();
+        cluster.gather_all(&x).unwrap();
+        assert_eq!(x.into_vec().unwrap(), [0, 1]);
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn calls_can_be_made_and_awaited_in_async_code() {
+    Job::on([2]).run(|cluster| {
+        let x = cluster.vector(0, 3, |index| index as u32).unwrap();
+        let mut y = cluster.vector(1, 3, |_| 0).unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .build()
+            .unwrap();
+        runtime.block_on(async {
+            mirror::call(&x, &mut y).submit_async().await.await.unwrap();
+            cluster.gather_all(&y).unwrap();
+            assert_eq!(y.read_async().await.unwrap(), [2, 1, 0]);
+        });
+    });
+}
