@@ -205,9 +205,9 @@ impl Ready {
     #[inline]
     pub(super) fn into_job(mut self) -> Job {
         let state = self.parts().1;
-        let (priority, plan) = (state.priority, state.plan);
+        let (priority, cached_on, nanos) = (state.priority, state.plan.cached_on, state.plan.nanos);
         // SAFETY: the job takes the place of the one `Ready`.
-        unsafe { Job::new(self.0, priority, &plan) }
+        unsafe { Job::new(self.0, priority, cached_on, nanos) }
     }
 
     /// Tells the task, if there still is one. The call has given up its turns.
@@ -246,6 +246,7 @@ impl<I: Invocation> Body for Invoked<I> {
 
     fn release(&mut self, claims: Option<&Claims>, ready: &mut dyn Any) {
         if let Some(invocation) = self.invocation.take() {
+            invocation.operands(&mut |_, buffer, _| buffer.prefetch());
             invocation.operands(&mut |_, buffer, access| {
                 if !claims.is_some_and(|claims| claims.covers(buffer)) {
                     let turns = buffer.turns();

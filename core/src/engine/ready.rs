@@ -99,7 +99,7 @@ impl ReadyList {
             self.end(call, Err(cause), None);
             return None;
         }
-        state.plan = located(state, state.plan, whereabouts);
+        state.locate(whereabouts);
         Some(call)
     }
 
@@ -112,17 +112,14 @@ impl ReadyList {
             self.end(call, Err(cause), None);
             return None;
         }
-        let must_time = std::mem::take(&mut state.must_time);
         let context = header.context.inner();
         state.epoch = context.epoch();
-        let planner = state.planner(header, scope);
-        let plan = thread::as_variant(&state.table.makes_calls, || Ok(planner.plan(must_time)));
-        let error = match plan {
-            Ok(Ok(plan)) => {
-                let is_nested = scope == Scope::Nested;
-                state.plan = located(state, Plan { is_nested, ..plan }, (is_on_host, cached_on));
+        let error = match state.make_plan(header, scope) {
+            Ok(Ok(())) => {
+                state.plan.is_nested = scope == Scope::Nested;
+                state.locate((is_on_host, cached_on));
                 state.is_planned = true;
-                context.resources.book(&plan);
+                context.resources.book(&state.plan);
                 if observe::is_on() && context.is_real() {
                     report_choice(state);
                 }
@@ -288,6 +285,10 @@ pub(super) fn send(mut call: Ready, runner: MaybeRunner<'_, '_>) -> bool {
     // The call may end, and take its context with it, as soon as it is in a queue.
     let context = header.context.clone();
     let (context, resources) = (context.inner(), &context.inner().resources);
+    if !has_gpu_variant && !downloads {
+        resources.cpu.push(call.into_job());
+        return false;
+    }
     let gate = gpu.filter(|&gpu| context.shares_gpu(gpu));
     let gate = gate.map(|gpu| (gpu, *state.extras().weight.insert(Weight::of(nanos))));
     let job = match (call.into_job(), gate) {
@@ -308,18 +309,6 @@ pub(super) fn send(mut call: Ready, runner: MaybeRunner<'_, '_>) -> bool {
         context.move_stranded_calls(epoch);
     }
     is_handed_over
-}
-
-/// `plan`, with what follows from where the call's operands are.
-#[inline(always)]
-fn located(state: &State, plan: Plan, (is_on_host, cached_on): (bool, Option<u16>)) -> Plan {
-    let downloads = plan.gpu.is_none() && !is_on_host;
-    Plan {
-        cached_on,
-        downloads,
-        suits_callers: state.table.suits_callers() && plan.width == 0 && !downloads,
-        ..plan
-    }
 }
 
 /// Why the call is not to run at all, if it is not.

@@ -11,6 +11,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use crate::schedule::Handle;
+use crate::thread;
 
 /// Blocks move between threads this many at a time.
 const BATCH: usize = 64;
@@ -21,8 +22,11 @@ const MOST_BATCHES: usize = 32;
 /// A thread's cache takes no larger block.
 const LARGEST: usize = 1024;
 
-/// Each call has been dropped, so that only its allocation is left.
-type Blocks = Vec<Weak<dyn Handle>>;
+/// A block is fetched from the core that last had it so many calls before its reuse.
+const AHEAD: usize = 2;
+
+/// Each call has been dropped, so that only its allocation is left. That has so many bytes.
+type Blocks = Vec<(Weak<dyn Handle>, usize)>;
 
 thread_local!(static OWN: RefCell<Blocks> = const { RefCell::new(Vec::new()) });
 static SHARED: Mutex<Vec<Blocks>> = Mutex::new(Vec::new());
@@ -31,14 +35,15 @@ static HAS_SHARED: AtomicBool = AtomicBool::new(false);
 /// Drops a call that nothing else refers to.
 #[inline]
 pub(super) fn retire(call: Arc<dyn Handle>) {
-    if size_of_val(&*call) > LARGEST {
+    let bytes = size_of_val(&*call);
+    if bytes > LARGEST {
         return;
     }
     let block = Arc::downgrade(&call);
     drop(call);
     let _ = OWN.try_with(|own| {
         let mut own = own.borrow_mut();
-        own.push(block);
+        own.push((block, bytes));
         if own.len() == 2 * BATCH {
             share(own.split_off(BATCH));
         }
@@ -54,6 +59,10 @@ pub(super) fn free_one() {
             *own = take_shared();
         }
         own.pop();
+        if let Some(soon) = own.len().checked_sub(AHEAD) {
+            let (block, bytes) = &own[soon];
+            thread::prefetch_shared(block.as_ptr().cast(), *bytes);
+        }
     });
 }
 

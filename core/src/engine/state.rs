@@ -17,7 +17,7 @@ use crate::hypervisor::Ticket;
 use crate::memory::Environment;
 use crate::model::{Bucket, Candidate};
 use crate::observe::{self, Run};
-use crate::plan::{Planner, Query, Scope, Setback, TableRef};
+use crate::plan::{NoPlan, Planner, Query, Scope, Setback, TableRef};
 use crate::schedule::{Plan, Weight};
 use crate::{Error, ErrorKind, Result, process, thread};
 
@@ -105,16 +105,35 @@ impl State {
         self.body.arguments().expect("the call has its turns")
     }
 
+    /// Makes its plan. The conditions are the user's code, so a panic in one is the outer error.
     #[inline]
-    pub(super) fn planner<'a>(&'a self, header: &'a Header, scope: Scope) -> Planner<'a> {
-        Planner {
+    pub(super) fn make_plan(
+        &mut self,
+        header: &Header,
+        scope: Scope,
+    ) -> Result<Result<(), NoPlan>> {
+        let planner = Planner {
             table: &self.table,
-            call: self.arguments(),
+            call: self.body.arguments().expect("the call has its turns"),
             query: &self.query,
             resources: &header.context.inner().resources,
             scope,
             setbacks: self.extras.as_ref().map_or(&[], |it| &it.setbacks),
-        }
+        };
+        let (must_time, plan) = (std::mem::take(&mut self.must_time), &mut self.plan);
+        thread::as_variant(
+            &self.table.makes_calls,
+            || Ok(planner.plan(must_time, plan)),
+        )
+    }
+
+    /// Adds to its plan what follows from where its operands are.
+    #[inline(always)]
+    pub(super) fn locate(&mut self, (is_on_host, cached_on): (bool, Option<u16>)) {
+        let plan = &mut self.plan;
+        plan.cached_on = cached_on;
+        plan.downloads = plan.gpu.is_none() && !is_on_host;
+        plan.suits_callers = self.table.suits_callers() && plan.width == 0 && !plan.downloads;
     }
 
     pub(super) fn origin(&self) -> Origin {

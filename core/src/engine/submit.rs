@@ -55,6 +55,7 @@ where
             Inline::ToBeTimed => must_time = true,
         }
     }
+    borrowed.operands(&mut |_, buffer, _| buffer.prefetch());
     // SAFETY: the caller's promise.
     unsafe { enqueue(own(borrowed), request, must_time) }
 }
@@ -309,7 +310,7 @@ pub(super) fn start(call: Ready, context: &Context) {
         Scope::Beside(0)
     };
     if let Some(mut call) = ready.plan(call, scope) {
-        let plan = call.parts().1.plan;
+        let plan = &call.parts().1.plan;
         let may_stay = plan.suits_callers && settings::is_inline() && thread::may_run_calls();
         if is_nested {
             let mut job = call.into_job();

@@ -22,10 +22,17 @@ pub(crate) trait Waiter: Send + Sync {
     fn grant(self: Arc<Self>, ready: &mut dyn Any);
 }
 
+impl turns::Queued for Arc<dyn Waiter> {
+    #[inline]
+    fn prefetch(&self) {
+        crate::thread::prefetch_shared(Arc::as_ptr(self).cast(), size_of_val(&**self));
+    }
+}
+
 /// The primitives of the lock-free protocols, which the model checker replaces with its own.
 mod sync {
     pub(super) use std::sync::Mutex;
     pub(super) use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
 
-    pub(super) use crate::thread::{Counter, contain};
+    pub(super) use crate::thread::{Counter, contain, prefetch};
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::{Arc, PoisonError};
 
-use super::sync::{AtomicU64, Mutex};
+use super::sync::{AtomicU64, Mutex, prefetch};
 
 const WRITER: u64 = 1;
 /// Set and cleared under the lock. While it is set, turns are granted only from the line.
@@ -14,6 +14,9 @@ const READER: u64 = 4;
 
 /// The capacity that an empty line keeps.
 const SPARE: usize = 64;
+
+/// So many at the front of the line are fetched together.
+const PREFETCHED: usize = 4;
 
 /// The turns on one buffer: one writer or any number of readers, in the order asked.
 pub(crate) struct Turns<W> {
@@ -24,6 +27,12 @@ pub(crate) struct Turns<W> {
 struct Line<W> {
     waiting: VecDeque<(W, bool)>,
     open: Option<Arc<dyn Open>>,
+}
+
+/// What stands in the line.
+pub(crate) trait Queued {
+    /// This thread is likely to grant it its turn soon.
+    fn prefetch(&self) {}
 }
 
 /// A writer that later calls may join, for as long as it is the last to have asked for a turn.
@@ -46,7 +55,7 @@ const fn weight(write: bool) -> u64 {
     if write { WRITER } else { READER }
 }
 
-impl<W> Turns<W> {
+impl<W: Queued> Turns<W> {
     pub(crate) fn new() -> Self {
         Self {
             state: AtomicU64::new(0),
@@ -81,6 +90,9 @@ impl<W> Turns<W> {
             Ok(before) if admits(before, write) => true,
             _ => {
                 line.waiting.push_back((waiter(), write));
+                if let Some(last) = line.waiting.back() {
+                    prefetch(std::ptr::from_ref(last).wrapping_add(3).cast(), 1);
+                }
                 let open = line.open.take();
                 drop(line);
                 open.into_iter().for_each(Open::close);
@@ -120,8 +132,11 @@ impl<W> Turns<W> {
             _ => (readers, readers as u64 * READER),
         };
         let waiting = if line.len() > count { WAITING } else { 0 };
+        let soon = line.iter().take(PREFETCHED.min(count + 1));
+        soon.for_each(|(waiter, _)| waiter.prefetch());
         self.state.store(holders | waiting, Release);
-        line.drain(..count).for_each(|(waiter, _)| grant(waiter));
+        let granted = std::iter::from_fn(|| line.pop_front()).take(count);
+        granted.for_each(|(waiter, _)| grant(waiter));
         if waiting == 0 && line.capacity() > SPARE {
             line.shrink_to(SPARE);
         }

@@ -143,6 +143,13 @@ impl Buffer {
         buffer
     }
 
+    /// Asks for what a call changes here, which is its counts and its turns.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self) {
+        let bytes = size_of_val(&self.shared.turns);
+        crate::thread::prefetch_shared(Arc::as_ptr(&self.shared).cast(), bytes);
+    }
+
     pub(crate) fn downgrade(&self) -> WeakBuffer {
         WeakBuffer(Arc::downgrade(&self.shared))
     }

@@ -23,6 +23,7 @@ const TIMING_PERIOD: u64 = 16;
 pub(super) type Ways = SmallVec<[Priced; 4]>;
 
 impl Plan {
+    #[inline]
     fn of(variant: usize, reason: Reason, bucket: &Bucket) -> Self {
         Self {
             variant: variant as u32,
@@ -35,17 +36,20 @@ impl Plan {
 
 impl Planner<'_> {
     /// `must_time` is whether the model has asked for this call to be timed already.
+    ///
+    /// The plan is written in place: it has many small fields, and copying it straight after writing
+    /// them stalls the processor.
     #[inline]
-    pub(crate) fn plan(&self, must_time: bool) -> Result<Plan, NoPlan> {
-        match (!must_time).then(|| self.by_ranking()).flatten() {
-            Some(plan) => Ok(plan),
-            None => self.by_candidates(),
+    pub(crate) fn plan(&self, must_time: bool, plan: &mut Plan) -> Result<(), NoPlan> {
+        if must_time || self.by_ranking(plan).is_none() {
+            *plan = self.by_candidates()?;
         }
+        Ok(())
     }
 
     /// The short way: a serial variant of a settled model, where no GPU could do better.
     #[inline]
-    fn by_ranking(&self) -> Option<Plan> {
+    fn by_ranking(&self, plan: &mut Plan) -> Option<()> {
         let (table, query, resources) = (self.table, self.query, self.resources);
         if query.gpu.is_some() || table.is_simulated() {
             return None;
@@ -71,12 +75,13 @@ impl Planner<'_> {
             None => Reason::Model,
         };
         let nanos = u64::from(best.nanos.max(1));
-        Some(Plan {
+        *plan = Plan {
             nanos,
             booked: if nanos < BOOKED_NANOS { 0 } else { nanos },
             is_watched: timing == Timing::Watched,
             ..Plan::of(best.variant, reason, settled.bucket)
-        })
+        };
+        Some(())
     }
 
     /// The long way: every candidate is priced.

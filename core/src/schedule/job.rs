@@ -104,12 +104,17 @@ impl Job {
     /// # Safety
     /// The call has all of its turns and a plan. Nothing else touches it until the report.
     #[inline]
-    pub(crate) unsafe fn new(handle: Arc<dyn Handle>, priority: i32, plan: &Plan) -> Self {
+    pub(crate) unsafe fn new(
+        handle: Arc<dyn Handle>,
+        priority: i32,
+        cached_on: Option<u16>,
+        nanos: u64,
+    ) -> Self {
         Self {
             handle: Some(handle),
             priority,
-            cached_on: plan.cached_on,
-            nanos: plan.nanos,
+            cached_on,
+            nanos,
         }
     }
 
@@ -144,6 +149,13 @@ impl Job {
     pub(crate) fn plan(&self) -> &Plan {
         // SAFETY: this is the call's one job, and whatever changes the call borrows it exclusively.
         unsafe { self.handle().plan() }
+    }
+
+    /// Asks for its call, which this thread expects to run soon.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        let handle = self.handle();
+        crate::thread::prefetch_shared(std::ptr::from_ref(handle).cast(), size_of_val(handle));
     }
 
     /// The call, as an error names it.

@@ -200,7 +200,11 @@ impl WorkerQueues {
     #[inline]
     fn next_own(&self, line: &mut Line<Job>) -> Option<Job> {
         match self.order {
-            Order::Priority => line.pop(),
+            Order::Priority => line.pop().inspect(|_| {
+                if let Some((_, next)) = line.first() {
+                    next.prefetch();
+                }
+            }),
             Order::NewestFirst => line.pop_newest(),
         }
     }

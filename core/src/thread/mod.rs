@@ -4,12 +4,14 @@ pub(crate) mod affinity;
 mod alarm;
 mod counter;
 mod fence;
+mod prefetch;
 mod spin;
 mod topology;
 
 pub(crate) use alarm::Alarm;
 pub(crate) use counter::Counter;
 pub(crate) use fence::*;
+pub(crate) use prefetch::{prefetch, prefetch_shared};
 pub(crate) use spin::Spinner;
 pub(crate) use topology::Location;
 

@@ -16,6 +16,8 @@ struct Call {
     expects: usize,
 }
 
+impl crate::turns::Queued for Call {}
+
 struct Buffer {
     turns: Turns<Call>,
     /// loom reports any two accesses that the protocol fails to order.

@@ -23,6 +23,8 @@ mod sync {
     pub use loom::sync::Mutex;
     pub use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
 
+    pub fn prefetch(_: *const u8, _: usize) {}
+
     /// A counter with one shard. The real one has more, and the same orderings.
     #[derive(Default)]
     pub struct Counter(AtomicU64);
