@@ -1,5 +1,6 @@
 //! Which worker a call goes to.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, Mutex};
 
 use variflow::prelude::*;
@@ -128,5 +129,26 @@ fn a_call_goes_to_the_worker_that_last_wrote_its_data() {
             random.shuffle(&mut order);
             assert_eq!(writers(order), first);
         }
+    });
+}
+
+#[test]
+fn a_call_does_not_wait_for_a_busy_worker_while_the_others_have_work() {
+    without_inlining(2).run(|| {
+        let (other, _) = occupy(0);
+        let mut x = Vector::zeros(64 << 10);
+        block_on(write(code(|| ()), &mut x)).unwrap();
+        // This holds the worker that wrote `x`, in whose queue the next call on `x` goes.
+        let (writer, _) = occupy(0);
+        let ended = Arc::new(AtomicUsize::new(0));
+        let count = code({
+            let ended = ended.clone();
+            move || _ = ended.fetch_add(1, SeqCst)
+        });
+        let on_x = write(code(move || assert!(ended.load(SeqCst) < 1000)), &mut x);
+        (0..1000).for_each(|_| _ = after(count.clone(), &mut Scalar::new(0)));
+        other.open();
+        block_on(on_x).unwrap();
+        writer.open();
     });
 }

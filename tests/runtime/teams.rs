@@ -116,3 +116,31 @@ fn a_parallel_variant_may_spin_until_a_queued_parallel_call_has_run() {
         spinning.wait().unwrap();
     });
 }
+
+#[test]
+fn a_job_that_a_variant_has_spawned_does_not_hold_up_a_team_of_another_width() {
+    with_cores(2).run(|| {
+        let context = Context::builder("side").workers(2).build().unwrap();
+        let run = |code| {
+            wide::call(code, &mut Scalar::new(0))
+                .on(&context)
+                .submit()
+                .wait()
+        };
+        let (started, gate) = (Gate::default(), Gate::default());
+        let (starting, end) = (started.clone(), gate.clone());
+        let spawn = move || {
+            let (starting, end) = (starting.clone(), end.clone());
+            rayon::spawn(move || {
+                starting.open();
+                end.wait();
+            });
+        };
+        run(code(spawn)).unwrap();
+        started.wait();
+        context.resize().workers(3).apply().unwrap();
+        // Every thread of the team must come.
+        run(code(|| _ = rayon::broadcast(|_| ()))).unwrap();
+        gate.open();
+    });
+}
