@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
+use variflow_dispatch::choose::control::is_frozen;
+
 use crate::skeleton::plan::{Form, Plan, Prediction};
 use crate::skeleton::run::Call;
 
@@ -86,8 +88,8 @@ impl Explanation {
                 };
             }
         };
-        let (start, workload) = planner.start();
-        let tasks = workload.map(|it| (it.predict(start.plan), call.tuning.range(&it.machine)));
+        let (plan, workload) = planner.preview();
+        let tasks = workload.map(|it| (it.predict(plan), call.tuning.range(&it.machine)));
         let basis = if planner.is_measured() {
             Basis::Measured
         } else {
@@ -95,7 +97,7 @@ impl Explanation {
         };
         Self {
             outline,
-            plan: start.plan,
+            plan,
             basis,
             tasks,
         }
@@ -159,7 +161,9 @@ impl fmt::Display for Explanation {
         }
         f.write_str(match self.basis {
             Basis::Fixed => "fixed",
+            Basis::Measured if is_frozen() => "measured, and frozen",
             Basis::Measured => "measured",
+            Basis::Unmeasured if is_frozen() => "not measured, and frozen",
             Basis::Unmeasured => "not measured yet",
         })
     }

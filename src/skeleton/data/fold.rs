@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use variflow_core::engine::install;
+use variflow_dispatch::choose::control::is_frozen;
 
-use super::explain::Outline;
+use super::explain::{Explanation, Outline};
 use super::pipeline::{Job, Skeleton, collect};
 use super::sealed::Sealed;
 use super::source::Items;
@@ -40,6 +41,17 @@ impl<I: Items, F> Fold<I, F> {
     fn outline_as(&self, form: Form, items: usize) -> Outline {
         Outline::new("fold", form, items, &[type_name::<F>()], &I::stages())
     }
+
+    fn outline_in_blocks(&self) -> Outline {
+        let count = self.items.count();
+        self.outline_as(Form::Map, count.div_ceil(block_size(count)))
+    }
+}
+
+/// Frozen models promise the same bits on every run, so the brackets must not follow the plan.
+#[inline]
+fn needs_fixed_brackets(call: &Call) -> bool {
+    call.plan.is_none() && is_frozen()
 }
 
 impl<I: Items, F> Skeleton<Fold<I, F>> {
@@ -64,8 +76,18 @@ impl<I: Items<Item: Send>, F: Fn(I::Item, I::Item) -> I::Item + Sync> Job for Fo
         self.outline_as(Form::Fold, self.items.count())
     }
 
+    fn explain(&self, call: &Call) -> Explanation {
+        match needs_fixed_brackets(call) {
+            true => Explanation::new::<Reproducible<I, F>>(self.outline_in_blocks(), call),
+            false => Explanation::new::<Self>(self.outline(), call),
+        }
+    }
+
     #[inline]
     fn run(self, call: &Call) -> I::Item {
+        if needs_fixed_brackets(call) {
+            return Reproducible(self).run(call);
+        }
         let Self {
             items,
             initial,
@@ -99,9 +121,7 @@ impl<I: Items<Item: Send>, F: Fn(I::Item, I::Item) -> I::Item + Sync> Job for Re
     type Output = I::Item;
 
     fn outline(&self) -> Outline {
-        let count = self.0.items.count();
-        self.0
-            .outline_as(Form::Map, count.div_ceil(block_size(count)))
+        self.0.outline_in_blocks()
     }
 
     fn run(self, call: &Call) -> I::Item {
@@ -120,8 +140,15 @@ impl<I: Items<Item: Send>, F: Fn(I::Item, I::Item) -> I::Item + Sync> Job for Re
             estimate: call.estimate.map(|item| item * size as f64),
             ..call.clone()
         };
-        let route = call.route::<Self>(Form::Map, blocks.count());
-        combine(initial, collect(blocks, route), &operation, call)
+        match (
+            call.route::<Self>(Form::Map, blocks.count()),
+            blocks.count(),
+        ) {
+            (_, 0) => initial,
+            // SAFETY: each block is taken once, here.
+            (Route::Inline, count) => operation(initial, unsafe { blocks.subtree(0..count) }),
+            (route, _) => combine(initial, collect(blocks, route), &operation, call),
+        }
     }
 }
 
@@ -135,6 +162,26 @@ struct Blocks<'a, I, F> {
     items: I,
     size: usize,
     operation: &'a F,
+}
+
+impl<I: Items, F: Fn(I::Item, I::Item) -> I::Item + Sync> Blocks<'_, I, F> {
+    /// Folds some blocks with the brackets of [`combine`], and no allocation.
+    ///
+    /// # Safety
+    /// The range is within the row and not empty, and none of it is taken elsewhere.
+    unsafe fn subtree(&self, blocks: Range<usize>) -> I::Item {
+        let middle = blocks.start + blocks.len().next_power_of_two() / 2;
+        // SAFETY: the caller's promise, and neither half is empty.
+        unsafe {
+            match blocks.len() {
+                1 => self.take(blocks.start),
+                _ => (self.operation)(
+                    self.subtree(blocks.start..middle),
+                    self.subtree(middle..blocks.end),
+                ),
+            }
+        }
+    }
 }
 
 impl<I, F> Sealed for Blocks<'_, I, F> {}

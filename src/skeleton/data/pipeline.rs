@@ -32,6 +32,10 @@ pub trait Job: Sealed + Sized {
     fn outline(&self) -> Outline;
     #[doc(hidden)]
     fn run(self, call: &Call) -> Self::Output;
+    #[doc(hidden)]
+    fn explain(&self, call: &Call) -> Explanation {
+        Explanation::new::<Self>(self.outline(), call)
+    }
 }
 
 /// Begins a map or a fold over a range, a `Vec` or a slice.
@@ -75,6 +79,8 @@ impl<I: Items> Skeleton<I> {
     ///
     /// `operation` must be associative. It need not be commutative, and `initial` is used once, so
     /// it need not be an identity.
+    ///
+    /// With frozen models, a fold that has no fixed plan is [`reproducible`](Self::reproducible).
     #[inline]
     pub fn fold<F>(self, initial: I::Item, operation: F) -> Skeleton<Fold<I, F>>
     where
@@ -124,7 +130,7 @@ impl<J: Job> Skeleton<J> {
 
     /// The plan with which [`run`](Self::run) would begin now, and why.
     pub fn explain(&self) -> Explanation {
-        Explanation::new::<J>(self.job.outline(), &self.call)
+        Job::explain(&self.job, &self.call)
     }
 }
 

@@ -66,6 +66,17 @@ pub struct Prediction {
     pub seconds: f64,
 }
 
+impl Machine {
+    /// A usual one, for where nothing may hang on a timing.
+    pub fn assumed(width: usize) -> Self {
+        Self {
+            width,
+            task: 50e-9,
+            start: 10e-6,
+        }
+    }
+}
+
 impl Work {
     /// Work of which only the cost for each item is known.
     pub fn even(form: Form, seconds: f64) -> Self {

@@ -3,6 +3,7 @@
 use std::panic::Location;
 
 use variflow_core::engine::current_width;
+use variflow_dispatch::choose::control::is_frozen;
 
 use super::clock::{self, Laps};
 use super::machine::machine;
@@ -24,10 +25,20 @@ pub struct Call {
 pub enum Route<'a> {
     /// As one loop on this thread.
     Inline,
-    /// By the user's plan.
+    /// By the user's plan, or that of frozen models.
     Fixed(Plan),
     /// By a plan that is measured and may be rewritten.
     Adaptive(Planner<'a>),
+}
+
+impl Route<'_> {
+    #[inline]
+    fn by(plan: Plan) -> Self {
+        match plan {
+            Plan::Sequential => Self::Inline,
+            plan => Self::Fixed(plan),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -56,9 +67,9 @@ impl Call {
             Ok(planner) if form != Form::Tree && planner.site.is_untimed(self.stamp()) => {
                 Route::Inline
             }
+            Ok(planner) if is_frozen() => Route::by(planner.frozen_plan()),
             Ok(planner) => Route::Adaptive(planner),
-            Err(Plan::Sequential) => Route::Inline,
-            Err(plan) => Route::Fixed(plan),
+            Err(plan) => Route::by(plan),
         }
     }
 
@@ -124,12 +135,29 @@ impl Planner<'_> {
     }
 
     pub fn is_measured(&self) -> bool {
-        self.site.memory().work().is_some()
+        match is_frozen() {
+            true => self.site.frozen(self.form).memory.work().is_some(),
+            false => self.site.memory().work().is_some(),
+        }
     }
 
-    /// How the call would begin, and the workload that this goes by.
-    pub fn start(&self) -> (Start, Option<Workload>) {
-        self.start_from(&self.site.memory(), None)
+    /// The plan with which the call would begin, and the workload that this goes by.
+    pub fn preview(&self) -> (Plan, Option<Workload>) {
+        if is_frozen() {
+            let (frozen, items) = (self.site.frozen(self.form), self.items);
+            let workload = frozen.workload(self.form, self.call.estimate);
+            return (
+                self.frozen_plan(),
+                workload.map(|it| Workload { items, ..it }),
+            );
+        }
+        let (start, workload) = self.start_from(&self.site.memory(), None);
+        (start.plan, workload)
+    }
+
+    fn frozen_plan(&self) -> Plan {
+        let frozen = self.site.frozen(self.form);
+        frozen.plan(self.form, self.call.estimate, self.tuning())
     }
 
     fn start_from(&self, memory: &Memory, side: Option<Side>) -> (Start, Option<Workload>) {

@@ -2,6 +2,7 @@
 
 mod call;
 mod clock;
+mod frozen;
 mod items;
 mod machine;
 mod race;

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use variflow_core::model;
 use variflow_dispatch::list::{List, Lists};
 
+use super::frozen::Frozen;
 use super::race::Race;
 use crate::skeleton::plan::{Form, Memory, Work};
 
@@ -30,6 +31,7 @@ pub struct Site {
     untimed: AtomicU64,
     memory: Mutex<Memory>,
     race: OnceLock<Box<Race>>,
+    frozen: OnceLock<Box<Frozen>>,
 }
 
 static TABLE: Lists<Box<Site>, CHAINS> = Lists::new();
@@ -62,6 +64,17 @@ impl Key {
             .map(Box::as_ref)
     }
 
+    fn recall(&self, form: Form) -> Option<Memory> {
+        Memory::from_text(&model::recall(&self.saved_as())?, form)
+    }
+
+    /// The same site at other sizes, from the nearest to a factor of 256.
+    fn neighbours(self) -> impl Iterator<Item = Self> {
+        let sizes =
+            (1..=16).flat_map(move |step| [self.size.checked_sub(step), Some(self.size + step)]);
+        sizes.flatten().map(move |size| Self { size, ..self })
+    }
+
     fn saved_as(&self) -> String {
         let Self {
             location,
@@ -89,19 +102,34 @@ impl Site {
 
     #[cold]
     fn new(key: Key, form: Form) -> Box<Self> {
-        let saved = model::recall(&key.saved_as());
-        let memory = saved.and_then(|text| Memory::from_text(&text, form));
         Box::new(Self {
             key,
             untimed: AtomicU64::new(0),
-            memory: Mutex::new(memory.unwrap_or_default()),
+            memory: Mutex::new(key.recall(form).unwrap_or_default()),
             race: OnceLock::new(),
+            frozen: OnceLock::new(),
         })
     }
 
     pub fn race(&self) -> &Race {
         self.race
             .get_or_init(|| Box::new(Race::new(self.key.width)))
+    }
+
+    /// What was saved of it, whichever calls this process has made.
+    pub fn frozen(&self, form: Form) -> &Frozen {
+        self.frozen.get_or_init(|| {
+            let Key { size, width, .. } = self.key;
+            let memory = self.key.recall(form).unwrap_or_default();
+            let nearest = || self.key.neighbours().find_map(|it| it.recall(form)?.work());
+            let least_items = (2 + size as usize % 2) << (size / 2 - 1);
+            Box::new(Frozen::new(
+                memory,
+                memory.work().or_else(nearest),
+                least_items,
+                width,
+            ))
+        })
     }
 
     pub fn width(&self) -> usize {
@@ -132,13 +160,11 @@ impl Site {
         }
     }
 
-    /// What an item cost at the nearest size that this site has seen, within a factor of 256.
+    /// What an item cost at the nearest size that this site has seen.
     pub fn neighbours_work(&self) -> Option<Work> {
-        let size = self.key.size;
-        let sizes = (1..=16).flat_map(|step| [size.checked_sub(step), Some(size + step)]);
-        sizes
-            .flatten()
-            .find_map(|size| Key { size, ..self.key }.find()?.memory().work())
+        self.key
+            .neighbours()
+            .find_map(|key| key.find()?.memory().work())
     }
 
     fn lock(&self) -> MutexGuard<'_, Memory> {
