@@ -132,9 +132,9 @@ pub fn derive_operand(item: TokenStream) -> TokenStream {
 /// Keeps a scalar function as Rust, and also makes it available as CUDA C.
 ///
 /// For a function `f`, `f::elemental()` is the value that the container skeletons take. The body
-/// may use numbers, `bool` and `Pod` structs; `let`, `if`, `while`, `loop` and `for` over a range;
+/// may use numbers, `bool`, small arrays and `Pod` structs; `let`, `if`, `while`, `loop` and `for`;
 /// casts, constants and the usual methods of numbers; and other elemental functions. Anything else
-/// is a compile error. `docs/skeletons.md` has the details.
+/// is a compile error. `docs/elementals.md` has the details.
 #[proc_macro_attribute]
 pub fn elemental(options: TokenStream, item: TokenStream) -> TokenStream {
     attribute::expand(Home::Variflow, "elemental", options, item, entry::elemental)

@@ -7,9 +7,7 @@ use variflow::ErrorKind;
 use variflow::prelude::*;
 use variflow::skeleton::{Elemental, for_each, map, map_reduce, reduce, zip_map};
 
-use crate::with_gpu;
-
-const VARIANTS: [&str; 3] = ["serial", "parallel", "cuda"];
+use crate::{VARIANTS, with_gpu};
 
 #[elemental]
 fn scale(x: u32, by: u8) -> u32 {

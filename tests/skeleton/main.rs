@@ -6,16 +6,27 @@ mod adapting;
 #[cfg(target_os = "linux")]
 mod agreement;
 #[cfg(target_os = "linux")]
+mod arrays;
+#[cfg(target_os = "linux")]
 mod containers;
+mod frozen;
 #[cfg(target_os = "linux")]
 mod language;
 #[cfg(target_os = "linux")]
+mod matrices;
+#[cfg(target_os = "linux")]
 mod reductions;
 mod results;
+#[cfg(target_os = "linux")]
+mod scalars;
+#[cfg(target_os = "linux")]
+mod stencils;
 
 use std::time::{Duration, Instant};
 
 use testkit::Isolated;
+
+const VARIANTS: [&str; 3] = ["serial", "parallel", "cuda"];
 
 /// Runs `body` on a team of `width` threads, however many cores there are.
 fn on_team<R: Send>(width: usize, body: impl FnOnce() -> R + Send) -> R {

@@ -1,9 +1,9 @@
-//! The brackets of `reduce` and `map_reduce` depend on the length alone.
+//! The brackets of the reductions depend on the length alone.
 
 use bytemuck_derive::{Pod, Zeroable};
 use testkit::Isolated;
 use variflow::prelude::*;
-use variflow::skeleton::{map_reduce, reduce};
+use variflow::skeleton::{map_reduce, reduce, zip_map_reduce};
 
 use crate::with_gpu;
 
@@ -16,6 +16,11 @@ fn mix(a: u64, b: u64) -> u64 {
 #[elemental]
 fn widen(x: u32) -> u64 {
     x as u64 + 1
+}
+
+#[elemental]
+fn from_halves(low: u8, high: u32) -> u64 {
+    widen(high << 8 | low as u32)
 }
 
 #[elemental]
@@ -44,7 +49,7 @@ fn as_documented(len: u32) -> u64 {
 fn check_brackets(variant: &str, len: u32) {
     let x = Vector::from_iter(0..len);
     let wide = Vector::from_iter((0..len).map(widen));
-    let [mut fused, mut plain] = [0; 2].map(Scalar::new);
+    let [mut fused, mut plain, mut zipped] = [0; 3].map(Scalar::new);
     let (f, op) = (widen::elemental(), mix::elemental());
     map_reduce::call(f, op, INITIAL, &x, &mut fused)
         .variant(variant)
@@ -52,8 +57,20 @@ fn check_brackets(variant: &str, len: u32) {
     reduce::call(op, INITIAL, &wide, &mut plain)
         .variant(variant)
         .submit();
-    let results = [fused, plain].map(|result| result.get().unwrap());
-    assert_eq!(results, [as_documented(len); 2], "{variant}, {len}");
+    let low = Vector::from_iter((0..len).map(|x| x as u8));
+    let high = Vector::from_iter((0..len).map(|x| x >> 8));
+    zip_map_reduce::call(
+        from_halves::elemental(),
+        op,
+        INITIAL,
+        &low,
+        &high,
+        &mut zipped,
+    )
+    .variant(variant)
+    .submit();
+    let results = [fused, plain, zipped].map(|result| result.get().unwrap());
+    assert_eq!(results, [as_documented(len); 3], "{variant}, {len}");
 }
 
 /// Around a leaf, a GPU's tile and its block, and with odd parts in several rounds.

@@ -121,6 +121,20 @@ impl<'a, T: ?Sized> Granted<'a, T> {
         Some(unsafe { V::lend(self.target, self.pass.env?) })
     }
 
+    /// A part of the target, unless `pick` also gives a reason why the variant cannot do with that.
+    #[inline]
+    pub(super) fn part<U>(
+        self,
+        pick: impl FnOnce(&'a T) -> (&'a U, Option<Refusal>),
+    ) -> Granted<'a, U> {
+        let ((target, refusal), mut pass) = (pick(self.target), self.pass);
+        if refusal.is_some() {
+            pass.refusal.set(refusal);
+            pass.env = None;
+        }
+        Granted { target, pass }
+    }
+
     /// A value, if the pass is one that runs.
     #[inline]
     pub(super) fn value(self) -> Option<&'a T> {

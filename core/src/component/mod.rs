@@ -9,6 +9,7 @@
 //! since a method that is found by name may be the user's own.
 
 mod call;
+mod captured;
 mod gathered;
 mod grid;
 mod immediate;
@@ -49,6 +50,7 @@ pub mod private {
     pub use variflow_dispatch::__private::*;
 
     pub use super::call::{call, take_apart};
+    pub use super::captured::{Captured, Closure};
     pub use super::gathered::{Gather, Gathered, Handles};
     pub use super::immediate::{Family, Immediate, IntoOutcome, Lend, Lends, Returned};
     pub use super::inspect::{Field, Inspect, Reader};

@@ -172,7 +172,7 @@ impl<P> Gives<P> for Fact<true> {
 }
 
 /// An argument, as a condition is given it.
-pub struct Seen<'a, P: Parameter>(&'a P::Target);
+pub struct Seen<'a, P: Parameter>(pub(super) &'a P::Target);
 
 impl<P: Parameter> Clone for Seen<'_, P> {
     fn clone(&self) -> Self {

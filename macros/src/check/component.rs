@@ -83,6 +83,9 @@ pub fn component<'a>(component: &'a Component, report: &mut Report) -> Option<Pl
 
 /// The most that a parameter's type lets a variant do.
 fn lent(parameter: &Parameter) -> Option<Access> {
+    if parameter.captures() {
+        return Some(Access::Read);
+    }
     Borrows::of(&parameter.ty).map(|it| match it.outer.mutability {
         Some(_) => Access::ReadWrite,
         None => Access::Read,

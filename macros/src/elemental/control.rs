@@ -7,10 +7,14 @@ use syn::{Block, Expr, ExprForLoop, ExprIf, ExprLoop, ExprRange, ExprReturn, Exp
 
 use super::count::Kind;
 use super::expression::bare;
+use super::signature::Binding;
 use super::translator::{Code, Translator, emit, never, var};
+use crate::tokens::local;
 
 /// How often a loop is taken to run, when its bounds are not literals.
 const USUAL_TRIPS: f64 = 16.0;
+/// How long an array is taken to be.
+const USUAL_LENGTH: f64 = 4.0;
 
 impl Translator<'_> {
     pub fn branch(&mut self, it: &ExprIf) -> Code {
@@ -69,31 +73,38 @@ impl Translator<'_> {
     }
 
     pub fn for_loop(&mut self, it: &ExprForLoop) -> TokenStream {
-        let Expr::Range(ExprRange {
+        let span = it.expr.span();
+        if let Expr::Range(ExprRange {
             start: Some(start),
             end: Some(end),
             limits,
             ..
         }) = bare(&it.expr)
-        else {
-            return self.refuse(&it.expr, "`for` over anything but `a..b` or `a..=b`");
+        {
+            let inclusive = matches!(limits, syn::RangeLimits::Closed(_));
+            let trips = literal(start).zip(literal(end));
+            let trips = trips.map_or(USUAL_TRIPS, |(start, end)| {
+                (end - start + f64::from(inclusive)).max(0.0)
+            });
+            let (start, end) = (self.value(start), self.value(end));
+            let body = self.for_body(it, Binding::Value, trips);
+            return emit(span, "repeat_for", quote!(#start, #end, #inclusive, #body));
+        }
+        let Some((array, binding)) = self.elements(&it.expr) else {
+            let what = "`for` over anything but `a..b`, `a..=b` or an array";
+            return self.refuse(&it.expr, what);
         };
-        let inclusive = matches!(limits, syn::RangeLimits::Closed(_));
-        let trips = literal(start).zip(literal(end));
-        let trips = trips.map_or(USUAL_TRIPS, |(start, end)| {
-            (end - start + f64::from(inclusive)).max(0.0)
-        });
-        let (start, end) = (self.value(start), self.value(end));
+        let body = self.for_body(it, binding, USUAL_LENGTH);
+        emit(span, "repeat_each", quote!(#array, #body))
+    }
 
-        let outer_names = self.names.len();
-        let counter = self.bind(&it.pat);
+    /// The body as a closure of the loop's item.
+    fn for_body(&mut self, it: &ExprForLoop, binding: Binding, trips: f64) -> TokenStream {
+        let (outer_names, item) = (self.names.len(), local("item"));
+        let bindings = self.bind(&it.pat, quote!(#item), binding);
         let (body, _) = self.loop_body(it.label.as_ref(), &it.body, trips);
         self.names.truncate(outer_names);
-        emit(
-            it.expr.span(),
-            "repeat_for",
-            quote!(#start, #end, #inclusive, |#counter| #body),
-        )
+        quote!(|#item| { #bindings #body })
     }
 
     /// The body, and whether it breaks out of this loop.
@@ -130,10 +141,7 @@ impl Translator<'_> {
             Some(value) => self.value(value).tokens,
             None => emit(span, "constant", quote!(())),
         };
-        let (returned, ty) = (
-            crate::tokens::local("returned"),
-            var(&self.signature.output),
-        );
+        let (returned, ty) = (local("returned"), var(&self.signature.output));
         let leave = emit(span, "leave", quote!(#returned));
         Code {
             tokens: quote!({ let #returned: #ty = #value; #leave }),

@@ -43,6 +43,7 @@ impl Translator<'_> {
             Expr::Const(_) => emit(span, "constant", quote!(#expression)),
             Expr::Path(_)
             | Expr::Field(_)
+            | Expr::Index(_)
             | Expr::Unary(syn::ExprUnary {
                 op: UnOp::Deref(_), ..
             }) => emit(span, "copy", self.place(expression)),
@@ -59,6 +60,12 @@ impl Translator<'_> {
             Expr::Assign(it) => self.assign(&it.left, &it.right, |_, value| value),
             Expr::Cast(it) => self.cast(&it.expr, &it.ty),
             Expr::Call(it) => self.call(it),
+            Expr::MethodCall(it) if it.method == "len" && it.args.is_empty() => {
+                emit(it.method.span(), "length", self.place(&it.receiver))
+            }
+            Expr::MethodCall(it) if is_iterator(expression) => {
+                self.refuse(it, "an iterator: write a `for` loop")
+            }
             Expr::MethodCall(it) => {
                 let receiver = self.borrowed(&it.receiver);
                 self.method(
@@ -68,16 +75,19 @@ impl Translator<'_> {
                 )
             }
             Expr::Struct(it) => self.structure(it),
+            Expr::Array(it) => self.list(it),
+            Expr::Repeat(it) => self.filled(it),
             other => self.refuse(other, describe(other)),
         };
         tokens.into()
     }
 
-    /// Code for the variable or field that `expression` names, or else for its value.
-    fn place(&mut self, expression: &Expr) -> TokenStream {
+    /// Code for the variable, field or element that `expression` names, or else for its value.
+    pub fn place(&mut self, expression: &Expr) -> TokenStream {
         match bare(expression) {
             name if self.binding(name).is_some() => quote!(#name),
             Expr::Field(it) => field(self.place(&it.base), &it.member),
+            Expr::Index(it) => self.element(it),
             Expr::Unary(syn::ExprUnary {
                 op: UnOp::Deref(_),
                 expr,
@@ -267,9 +277,15 @@ fn is_literal(expression: &Expr) -> bool {
     }
 }
 
+/// Whether it is a chain of methods that begins by iterating.
+fn is_iterator(expression: &Expr) -> bool {
+    matches!(bare(expression), Expr::MethodCall(it)
+        if ["iter", "iter_mut", "into_iter"].iter().any(|name| it.method == name)
+            || is_iterator(&it.receiver))
+}
+
 fn describe(expression: &Expr) -> &'static str {
     match expression {
-        Expr::Array(_) | Expr::Repeat(_) | Expr::Index(_) => "arrays or indexing",
         Expr::Block(_) | Expr::Continue(_) => "a label",
         Expr::Break(_) => "`break` with a label or a value: assign to a variable first",
         Expr::Closure(_) => "a closure: write another elemental function",

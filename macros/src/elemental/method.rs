@@ -6,6 +6,7 @@ use syn::punctuated::Punctuated;
 use syn::{Expr, Path, Token};
 
 use super::count::Kind::{self, Division, Library, Simple};
+use super::signature::NUMBERS;
 use super::translator::{Translator, emit, var};
 use crate::report::nearest;
 use crate::tokens::local;
@@ -55,8 +56,6 @@ const METHODS: [(&str, Kind, &str); 13] = [
         "count_ones leading_zeros trailing_zeros",
     ),
 ];
-
-const NUMBERS: &str = "f32 f64 i8 i16 i32 i64 isize u8 u16 u32 u64 usize";
 
 impl Translator<'_> {
     pub fn method<'e>(

@@ -4,6 +4,7 @@
 //! each operation replaced by a call on an emitter, over typed handles. rustc infers the same types
 //! for it as for the original, and running it prints the C.
 
+mod array;
 mod control;
 mod count;
 mod expression;
@@ -35,10 +36,7 @@ pub fn expand(options: TokenStream, function: &ItemFn, report: &mut Report) -> T
         let mut translator = Translator::new(&signature, report);
         let block = syn::parse2(grouping::throughout(function.block.to_token_stream()));
         let block = translator.report.take(block);
-        (
-            block.map(|it| translator.block(&it).tokens),
-            translator.count,
-        )
+        (block.map(|it| translator.body(&it)), translator.count)
     });
     // After a mistake the companion is still made, so that its uses add no further errors.
     let (body, operations) = match is_valid {
@@ -59,7 +57,11 @@ pub fn expand(options: TokenStream, function: &ItemFn, report: &mut Report) -> T
     let attributes = &function.attrs;
     let (shared, own_use) = (of_companion(attributes), allow_own_use(attributes));
     let allowed = allowances(attributes);
+    let inlining = signature.inlining(attributes);
     quote! {
+        #inlining
+        // Its loops are by index, since it has no iterators.
+        #[allow(clippy::needless_range_loop, clippy::inline_always)]
         #function
 
         #[doc = #about]

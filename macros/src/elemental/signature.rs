@@ -3,15 +3,17 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{FnArg, ItemFn, Pat, ReturnType, Type};
+use syn::{Attribute, FnArg, ItemFn, Pat, ReturnType, Type};
 
 use crate::check;
 use crate::parse::is;
 use crate::report::Report;
 use crate::root::ROOT;
-use crate::tokens::bare;
+use crate::tokens::{bare, find, local, named};
 
 const MOST_PARAMETERS: usize = 8;
+
+pub const NUMBERS: &str = "f32 f64 i8 i16 i32 i64 isize u8 u16 u32 u64 usize";
 
 pub struct Signature<'a> {
     pub name: &'a Ident,
@@ -21,8 +23,10 @@ pub struct Signature<'a> {
 
 pub struct Parameter<'a> {
     pub name: Option<&'a Ident>,
-    /// The name, or `_`.
+    /// What the companion calls it, or `_`.
     pub pattern: TokenStream,
+    /// The pattern that takes it apart, if it has one.
+    pub array: Option<&'a Pat>,
     pub binding: Binding,
     /// The type, without its reference.
     value: &'a Type,
@@ -71,7 +75,8 @@ impl<'a> Signature<'a> {
             let parameters = signature
                 .inputs
                 .iter()
-                .filter_map(|it| Parameter::check(it, report));
+                .enumerate()
+                .filter_map(|(position, it)| Parameter::check(it, position, report));
             Self {
                 name: &signature.ident,
                 parameters: parameters.collect(),
@@ -80,10 +85,30 @@ impl<'a> Signature<'a> {
         });
         is_valid.then_some(checked)
     }
+
+    /// A skeleton's loop is vectorised only with the function inside it, and one that goes over a
+    /// window is longer than the compiler would inline unasked. The author's own attributes come first.
+    pub fn inlining(&self, attributes: &[Attribute]) -> Option<TokenStream> {
+        let is_decided = |attribute: &Attribute| {
+            let words = ["inline", "cold", "no_mangle", "export_name", "link_section"];
+            words.iter().any(|word| find(attribute, word).is_some())
+        };
+        // An alias may stand for an array.
+        let is_number = |it: &Parameter| {
+            NUMBERS
+                .split(' ')
+                .any(|name| named(it.value, name).is_some())
+        };
+        let attribute = match self.parameters.iter().all(is_number) {
+            true => quote!(#[inline]),
+            false => quote!(#[inline(always)]),
+        };
+        (!attributes.iter().any(is_decided)).then_some(attribute)
+    }
 }
 
 impl<'a> Parameter<'a> {
-    fn check(argument: &'a FnArg, report: &mut Report) -> Option<Self> {
+    fn check(argument: &'a FnArg, position: usize, report: &mut Report) -> Option<Self> {
         let FnArg::Typed(typed) = argument else {
             report.error(
                 argument,
@@ -96,11 +121,20 @@ impl<'a> Parameter<'a> {
             Type::Reference(it) => (Binding::Shared, &*it.elem),
             other => (Binding::Value, other),
         };
-        let name = plain_name(&typed.pat, report);
-        let pattern = name.map_or(quote!(_), ToTokens::to_token_stream);
+        let array = match &*typed.pat {
+            Pat::Slice(_) => Some(&*typed.pat),
+            Pat::Reference(it) if matches!(*it.pat, Pat::Slice(_)) => Some(&*typed.pat),
+            _ => None,
+        };
+        let name = array.map_or_else(|| plain_name(&typed.pat, report), |_| None);
+        let pattern = match array {
+            Some(_) => local(format_args!("array{position}")).to_token_stream(),
+            None => name.map_or(quote!(_), ToTokens::to_token_stream),
+        };
         Some(Self {
             name,
             pattern,
+            array,
             binding,
             value: value_type(value, report),
         })
@@ -123,9 +157,13 @@ pub fn plain_name<'a>(pattern: &'a Pat, report: &mut Report) -> Option<&'a Ident
     match pattern {
         Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => return Some(&it.ident),
         Pat::Wild(_) => {}
+        Pat::Rest(_) => report.error(
+            pattern,
+            "an elemental function cannot use `..` in a pattern: write `_` for each element",
+        ),
         _ => report.error(
             pattern,
-            "an elemental function binds only plain names, and `_`",
+            "an elemental function binds only plain names, `_`, and arrays of them that it does not write through",
         ),
     }
     None
@@ -138,8 +176,8 @@ pub fn value_type<'a>(ty: &'a Type, report: &mut Report) -> &'a Type {
         Type::Tuple(unit) if unit.elems.is_empty() => {}
         _ => report.error(
             ty,
-            "an elemental function holds only numbers, `bool` and `Pod` structs; a parameter may \
-             be a reference to one",
+            "an elemental function holds only numbers, `bool`, arrays and `Pod` structs; a \
+             parameter may be a reference to one",
         ),
     }
     ty

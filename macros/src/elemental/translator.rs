@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Block, Expr, Item, Local, Pat, Stmt};
 
 use super::count::Count;
+use super::expression::bare;
 use super::signature::{Binding, Signature, plain_name, value_type};
 use crate::report::Report;
 use crate::root::PRIVATE;
@@ -162,24 +163,64 @@ impl<'a> Translator<'a> {
             pattern => (pattern, quote!(_)),
         };
         let span = pattern.span();
+        let source = local.init.as_ref().map(|it| bare(&it.expr));
+        let binding = source.and_then(|it| self.binding(it));
         let variable = match &local.init {
             Some(init) => {
                 if let Some((token, _)) = &init.diverge {
                     self.refuse(token, "`let` with `else`");
                 }
-                emit(span, "copy", self.value(&init.expr).tokens)
+                self.value(&init.expr).tokens
             }
-            None => emit(span, "variable", quote!()),
+            None => {
+                let (name, variable) = (
+                    self.name(pattern, Binding::Value),
+                    emit(span, "variable", quote!()),
+                );
+                return quote!(let #name: #ty = #variable;);
+            }
         };
-        let name = self.bind(pattern);
-        quote!(let #name: #ty = #variable;)
+        let value = self::local("initial");
+        let binding = binding.filter(|it| *it == Binding::Shared);
+        let bindings = self.bind(pattern, quote!(#value), binding.unwrap_or(Binding::Value));
+        quote!(let #value: #ty = #variable; #bindings)
+    }
+
+    /// Statements that give a pattern's names their parts of `value`.
+    pub fn bind(&mut self, pattern: &Pat, value: TokenStream, binding: Binding) -> TokenStream {
+        match pattern {
+            Pat::Reference(it) if binding == Binding::Shared => {
+                self.bind(&it.pat, value, Binding::Value)
+            }
+            Pat::Slice(it) if binding != Binding::Exclusive => self.take_apart(it, &value, binding),
+            _ => {
+                let is_mutable = matches!(pattern, Pat::Ident(it) if it.mutability.is_some());
+                let copy = emit(
+                    pattern.span(),
+                    if is_mutable { "mutable" } else { "copy" },
+                    value,
+                );
+                let name = self.name(pattern, binding);
+                quote!(let #name = #copy;)
+            }
+        }
+    }
+
+    /// The function's body, after its parameters' patterns.
+    pub fn body(&mut self, block: &Block) -> TokenStream {
+        let parameters = self.signature.parameters.iter();
+        let arrays = parameters.filter_map(|it| Some((it.array?, &it.pattern, it.binding)));
+        let bindings: Vec<_> = arrays
+            .map(|(pattern, whole, binding)| self.bind(pattern, whole.clone(), binding))
+            .collect();
+        let block = self.block(block);
+        quote!({ #(#bindings)* #block })
     }
 
     /// Brings a pattern's name into scope, and returns the pattern without its `mut`.
-    pub fn bind(&mut self, pattern: &Pat) -> TokenStream {
+    fn name(&mut self, pattern: &Pat, binding: Binding) -> TokenStream {
         let name = plain_name(pattern, self.report);
-        self.names
-            .extend(name.map(|name| (name.clone(), Binding::Value)));
+        self.names.extend(name.map(|name| (name.clone(), binding)));
         name.map_or(quote!(_), ToTokens::to_token_stream)
     }
 }

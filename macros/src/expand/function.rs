@@ -44,6 +44,10 @@ pub fn function(parts: &Parts, kind: &Kind) -> TokenStream {
             }
             FnArg::Typed(typed) => {
                 let (levels, ty) = (lint_levels(&typed.attrs), &typed.ty);
+                let ty = match typed.attrs.iter().any(|it| is(it, "captures")) {
+                    true => super::captures::input(ty),
+                    false => quote!(#ty),
+                };
                 (quote!(#levels #name: #ty), quote!(#name))
             }
         })

@@ -3,6 +3,7 @@
 pub mod attributes;
 mod block;
 mod call;
+mod captures;
 mod component;
 mod condition;
 mod extensible;

@@ -16,7 +16,12 @@ pub fn run(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream {
     let [mut inputs, mut shown, mut kept, mut given] = [const { Vec::new() }; 4];
     let [mut loans, mut handles, mut checks, mut returns] = [(); 4].map(|()| quote!());
     let parameters = parts.component.function.parameters.iter().zip(&parts.names);
-    for ((Parameter { ty, attributes, .. }, name), access) in parameters.zip(accesses) {
+    for ((parameter, name), access) in parameters.zip(accesses) {
+        let Parameter { ty, attributes, .. } = parameter;
+        let ty = &match parameter.captures() {
+            true => syn::Type::Verbatim(super::captures::input(ty)),
+            false => ty.clone(),
+        };
         let levels = lint_levels(attributes);
         let borrows = access.and(Borrows::of(ty));
         let Some(whole) = borrows.filter(|it| matches!(it.form, Form::Whole)) else {

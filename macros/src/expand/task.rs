@@ -18,7 +18,15 @@ use crate::tokens::{bare, find, has_lifetime, local, named, text};
 pub fn implementation(parts: &Parts, accesses: &[Option<Access>]) -> TokenStream {
     let (mut slots, mut inputs, mut given) = (Vec::new(), Vec::new(), Vec::new());
     let parameters = parts.component.function.parameters.iter().zip(&parts.names);
-    for ((Parameter { ty, attributes, .. }, name), &access) in parameters.zip(accesses) {
+    for ((parameter, name), &access) in parameters.zip(accesses) {
+        let Parameter { ty, attributes, .. } = parameter;
+        if parameter.captures() {
+            let input = super::captures::input(ty);
+            slots.push(super::captures::slot(ty));
+            inputs.push(quote!(#name: #input + 'call));
+            given.push(super::captures::given(name));
+            continue;
+        }
         let (slot, levels) = (slot(access), lint_levels(attributes));
         if let Some(borrows) = access.and(Borrows::of(ty)) {
             let slot = gather::slot(borrows, quote!(#PRIVATE::#slot));

@@ -45,6 +45,11 @@ impl Parameter {
         }
     }
 
+    /// Whether it is a skeleton's function, which may bring `Scalar`s along as operands.
+    pub fn captures(&self) -> bool {
+        self.attributes.iter().any(|it| super::is(it, "captures"))
+    }
+
     /// What a message calls it.
     pub fn label(&self) -> String {
         match self.name() {

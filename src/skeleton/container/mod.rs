@@ -2,14 +2,19 @@
 
 pub(crate) mod accumulate;
 mod device;
+mod function;
+mod host;
 mod maps;
+pub mod matrix;
 mod reductions;
-mod tree;
+mod variants;
 mod visit;
+mod window;
 
-pub use maps::{map, zip_map};
-pub use reductions::{map_reduce, reduce};
+pub use maps::{generate, map, map_indexed, stencil, zip_map};
+pub use reductions::{map_reduce, reduce, zip_map_reduce};
 pub use visit::{Visit, for_each};
+pub use window::Window;
 
 use super::Value;
 

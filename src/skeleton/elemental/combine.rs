@@ -16,6 +16,7 @@ impl<F: Elemental, G: Elemental<Input = (F::Output,)>> Elemental for Then<F, G> 
     type Input = F::Input;
     type Output = G::Output;
     const OPERATIONS: Operations = F::OPERATIONS.plus(G::OPERATIONS, 1.0);
+    const SCALARS: usize = F::SCALARS + G::SCALARS;
 
     #[inline(always)]
     fn apply(self, input: Passed<'_, F::Input>) -> G::Output {
@@ -30,6 +31,12 @@ impl<F: Elemental, G: Elemental<Input = (F::Output,)>> Elemental for Then<F, G> 
         self.0.write_bound(bytes);
         self.1.write_bound(bytes);
     }
+
+    #[inline]
+    fn read_scalars<'a>(&mut self, scalars: &mut impl Iterator<Item = &'a [u8]>) {
+        self.0.read_scalars(scalars);
+        self.1.read_scalars(scalars);
+    }
 }
 
 /// A function and the value of its last parameter, from [`Elemental::bind`].
@@ -43,6 +50,7 @@ impl<F: Elemental<Input: LastInput<Last = V>>, V: Value> Elemental for Bound<F, 
     type Input = <F::Input as LastInput>::Others;
     type Output = F::Output;
     const OPERATIONS: Operations = F::OPERATIONS;
+    const SCALARS: usize = F::SCALARS;
 
     #[inline(always)]
     fn apply(self, input: Passed<'_, Self::Input>) -> F::Output {
@@ -57,11 +65,22 @@ impl<F: Elemental<Input: LastInput<Last = V>>, V: Value> Elemental for Bound<F, 
         bytes.extend(bytemuck::bytes_of(&self.1));
         self.0.write_bound(bytes);
     }
+
+    #[inline]
+    fn read_scalars<'a>(&mut self, scalars: &mut impl Iterator<Item = &'a [u8]>) {
+        self.0.read_scalars(scalars);
+    }
 }
 
 /// The map of a plain reduction.
 #[derive(Clone, Copy)]
-pub struct Identity<T>(pub PhantomData<T>);
+pub struct Identity<T>(PhantomData<T>);
+
+impl<T> Identity<T> {
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+}
 
 // SAFETY: it emits nothing.
 unsafe impl<T> Generated for Identity<T> {}

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use variflow_core::model;
+use variflow_dispatch::choose::control::is_frozen;
 
 use super::Elemental;
 use crate::elemental;
@@ -15,6 +16,10 @@ use crate::elemental;
 const TERMS: usize = 5;
 
 type Weights = [f64; TERMS];
+
+/// A guess at the weights in cycles, and at a cycle, for where nothing may hang on a timing.
+const CYCLES: Weights = [0.5, 1.0, 6.0, 25.0, 1.0];
+const CYCLE: f64 = 0.3e-9;
 
 /// How many operations of each kind one call is expected to run.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +40,11 @@ impl Operations {
             kind += 1;
         }
         self
+    }
+
+    /// The same in every run.
+    pub(in crate::skeleton) fn cycles(self) -> f64 {
+        dot(&self.terms(), &CYCLES)
     }
 
     pub(super) fn seconds(self) -> f64 {
@@ -67,6 +77,9 @@ fn saved_or_fitted() -> Weights {
             .ok()
     };
     model::recall(&key).and_then(parse).unwrap_or_else(|| {
+        if is_frozen() {
+            return CYCLES.map(|cycles| cycles * CYCLE);
+        }
         let start = std::time::Instant::now();
         let weights = fit(&[
             time(linear::elemental()),

@@ -9,12 +9,15 @@ use std::collections::HashMap;
 use std::fmt::{Display, Write};
 use std::marker::PhantomData;
 
+use super::interval::Interval;
 use super::value::{Integer, Literal, c_type};
 use super::{Elemental, Inputs, Value, Var, Vars};
 use crate::{Error, ErrorKind, Result};
 
 /// The size of the prelude's `Bound`, in which a kernel receives its bound values.
 pub const BOUND_WORDS: usize = 32;
+/// How many addresses of scalars the prelude's `State` has.
+pub const MOST_SCALARS: usize = 4;
 
 /// A translation unit.
 pub struct Program {
@@ -33,11 +36,14 @@ pub struct Emitter(RefCell<Unit>);
 struct Unit {
     /// The text of each `Var`, and its value if it is a constant number.
     vars: Vec<(String, Option<f64>)>,
+    /// What is known of the integers among them that are never assigned.
+    ranges: HashMap<usize, Interval>,
     /// The functions that are finished, callees first.
     finished: String,
     known: HashMap<TypeId, Callee>,
     current: Function,
     bound_bytes: usize,
+    scalars: usize,
     may_fault: bool,
     mistake: Option<String>,
 }
@@ -155,6 +161,22 @@ impl Emitter {
         })
     }
 
+    /// The next of the scalars that were given to `bind_scalar`.
+    pub(super) fn scalar<T: Value>(&self) -> Var<T> {
+        let index = self.0.borrow().scalars;
+        self.0.borrow_mut().scalars += 1;
+        if index >= MOST_SCALARS {
+            self.mistake(format!("a kernel reads at most {MOST_SCALARS} scalars"));
+        }
+        match size_of::<T>() {
+            0 => self.zero(),
+            _ => self.temporary(format_args!(
+                "*(const {}*)state.scalars[{index}]",
+                c_type::<T>()
+            )),
+        }
+    }
+
     fn mistake(&self, mistake: String) {
         self.0.borrow_mut().mistake.get_or_insert(mistake);
     }
@@ -178,6 +200,7 @@ impl Emitter {
         Var {
             id: vars.len() - 1,
             offset: None,
+            start: None,
             ty: PhantomData,
         }
     }
@@ -192,9 +215,30 @@ impl Emitter {
         let whole = self.0.borrow().vars[var.id].0.clone();
         match var.offset {
             _ if size_of::<T>() == 0 => "Unit()".into(),
-            Some(offset) => format!("get<{}>({whole}, {offset})", c_type::<T>()),
+            Some(_) => format!("get<{}>({whole}, {})", c_type::<T>(), self.offset(var)),
             None => whole,
         }
+    }
+
+    /// A C expression for where `var` lies in the variable that holds it.
+    pub(super) fn offset<T>(&self, var: Var<T>) -> String {
+        let offset = var.offset.unwrap_or(0);
+        var.start
+            .map_or(offset.to_string(), |start| format!("v{start} + {offset}"))
+    }
+
+    /// The values that `var` may have, if it is an integer.
+    pub(super) fn range<T: Value>(&self, var: Var<T>) -> Option<Interval> {
+        let known = self.0.borrow().ranges.get(&var.id).copied();
+        known.or_else(Interval::of::<T>)
+    }
+
+    /// Notes that `var`, which is never assigned, is within `range`, unless that would wrap.
+    pub(super) fn limit<T: Value>(&self, var: Var<T>, range: Option<Interval>) -> Var<T> {
+        let range = range.and_then(Interval::within::<T>);
+        let ranges = &mut self.0.borrow_mut().ranges;
+        ranges.extend(range.map(|range| (var.id, range)));
+        var
     }
 
     /// The value of `var`, if it is a constant number.
@@ -219,8 +263,9 @@ impl Emitter {
 
     /// A value that is known now.
     pub fn constant<T: Value>(&self, value: T) -> Var<T> {
-        let Literal { text, number, .. } = Literal::of(value);
-        self.var(text, number)
+        let literal = Literal::of(value);
+        let range = literal.integer.map(|it| Interval::new(it, it));
+        self.limit(self.var(literal.text, literal.number), range)
     }
 
     /// A value for code that is never reached.
@@ -234,8 +279,13 @@ impl Emitter {
     }
 
     /// A variable that starts with the present value of `from`.
-    pub fn copy<T: Value>(&self, from: Var<T>) -> Var<T> {
+    pub fn mutable<T: Value>(&self, from: Var<T>) -> Var<T> {
         self.temporary(self.text(from))
+    }
+
+    /// A variable that keeps the present value of `from`.
+    pub fn copy<T: Value>(&self, from: Var<T>) -> Var<T> {
+        self.limit(self.mutable(from), self.range(from))
     }
 
     /// `place = value`.
@@ -244,7 +294,7 @@ impl Emitter {
         match place.offset {
             // In Rust, `&mut CONSTANT` borrows a temporary.
             _ if size_of::<T>() == 0 || !whole.starts_with('v') => {}
-            Some(offset) => self.line(format_args!("set({whole}, {offset}, {value});")),
+            Some(_) => self.line(format!("set({whole}, {}, {value});", self.offset(place))),
             None => self.line(format_args!("{whole} = {value};")),
         }
         self.zero()
@@ -266,6 +316,7 @@ impl Emitter {
         Var {
             id: whole.id,
             offset,
+            start: whole.start,
             ty: PhantomData,
         }
     }
@@ -313,7 +364,10 @@ impl Emitter {
         inclusive: bool,
         body: impl FnOnce(Var<T>) -> Var<()>,
     ) -> Var<()> {
-        let counter = self.copy(start);
+        let ends = self.range(start).zip(self.range(end));
+        let range =
+            ends.map(|(start, end)| Interval::new(start.low, end.high - i128::from(!inclusive)));
+        let counter = self.mutable(start);
         let (next, end, ty) = (self.text(counter), self.text(end), c_type::<T>());
         let step = format!("{next} = add({next}, {ty}(1))");
         let header = if inclusive {
@@ -323,7 +377,9 @@ impl Emitter {
         } else {
             format!("for (; {next} < {end}; {step})")
         };
-        self.nested(header, || _ = body(self.copy(counter)));
+        self.nested(header, || {
+            _ = body(self.limit(self.mutable(counter), range))
+        });
         self.zero()
     }
 

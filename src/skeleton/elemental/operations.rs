@@ -1,6 +1,7 @@
 //! Writes CUDA C: operators and methods. Each gives the types of one family of them, and `name` is
 //! a C operator or a function of the prelude.
 
+use super::interval::Interval;
 use super::value::{Bits, Float, Integer, Number, Primitive, c_type};
 use super::{Emitter, Value, Var};
 
@@ -22,6 +23,12 @@ impl Emitter {
             self.text(left),
             self.text(right)
         ))
+    }
+
+    /// What the operation `name` may give, if its operands are integers.
+    fn range_of<T: Value>(&self, name: &str, first: Var<T>, rest: &[Var<T>]) -> Option<Interval> {
+        let operands = [&first].into_iter().chain(rest).map(|&it| self.range(it));
+        Interval::after(name, &operands.collect::<Option<Vec<_>>>()?)
     }
 
     /// Arithmetic that integers and floats share. It holds all that can panic in every profile.
@@ -48,7 +55,8 @@ impl Emitter {
             }
             _ => {}
         }
-        self.function(name, first, &rest)
+        let range = self.range_of(name, first, &rest);
+        self.limit(self.function(name, first, &rest), range)
     }
 
     /// `-operand`.
@@ -63,7 +71,8 @@ impl Emitter {
 
     /// `&`, `|` and `^`.
     pub fn bitwise<T: Bits>(&self, name: &str, left: Var<T>, [right]: [Var<T>; 1]) -> Var<T> {
-        self.infix(name, left, right)
+        let range = self.range_of(name, left, &[right]);
+        self.limit(self.infix(name, left, right), range)
     }
 
     /// `<<` and `>>`.
@@ -94,7 +103,8 @@ impl Emitter {
             "{}<{to}>",
             if saturates { "saturate" } else { "static_cast" }
         );
-        self.function::<T, T, R>(&name, operand, &[])
+        let result = self.function::<T, T, R>(&name, operand, &[]);
+        self.limit(result, self.range(operand))
     }
 
     /// A method from floats to a float.

@@ -25,7 +25,7 @@ template <int SIZE, int ALIGN> struct alignas(ALIGN) Bytes {
     typename Word<ALIGN>::Type words[SIZE / sizeof(typename Word<ALIGN>::Type)];
 };
 struct Bound { u64 words[32]; };
-struct State { Bound bound; bool fault; };
+struct State { Bound bound; bool fault; const u8* scalars[4]; };
 
 template <class T, class S> VF T get(const S& whole, int offset) {
     T field;

@@ -7,10 +7,10 @@ use bytemuck::{NoUninit, Zeroable};
 
 use super::Emitter;
 
-/// What an elemental function can hold: a number, `bool`, `()`, or a `Pod` struct.
+/// What an elemental function can hold: a number, `bool`, `()`, or a `Pod` struct or array.
 #[diagnostic::on_unimplemented(
     message = "an elemental function cannot hold a `{Self}`",
-    note = "it holds numbers, `bool`, and structs that are `bytemuck::Pod`"
+    note = "it holds numbers, `bool`, structs that are `bytemuck::Pod`, and arrays of up to 32 numbers, structs or arrays"
 )]
 pub trait Value: NoUninit + Zeroable + Send + Sync {}
 
@@ -53,6 +53,7 @@ pub(super) struct Literal {
     pub text: String,
     /// For a number, the nearest `f64`.
     pub number: Option<f64>,
+    pub integer: Option<i128>,
 }
 
 impl Literal {
@@ -62,6 +63,7 @@ impl Literal {
             text: format!("{ty}({inside})"),
             ty,
             number,
+            integer: None,
         };
         macro_rules! integers {
             ($letter:literal: $($ty:ty)*) => {$(
@@ -69,7 +71,8 @@ impl Literal {
                     // C has no negative literals, and the least integer has no positive twin.
                     let sign = if (integer as i128) < 0 { "-" } else { "" };
                     let digits = format!("{sign}{}ULL", (integer as i128).unsigned_abs());
-                    return typed(format!("{}{}", $letter, <$ty>::BITS), digits, Some(integer as f64));
+                    let ty = format!("{}{}", $letter, <$ty>::BITS);
+                    return Self { integer: Some(integer as i128), ..typed(ty, digits, Some(integer as f64)) };
                 }
             )*};
         }
@@ -93,6 +96,7 @@ impl Literal {
                 ty: "bool".into(),
                 text: truth.to_string(),
                 number: None,
+                integer: None,
             };
         }
         if size_of::<T>() == 0 {
@@ -109,6 +113,7 @@ impl Literal {
             text: format!("bits<{ty}>(Bytes<{size}, 1>{{{{{bytes}}}}})"),
             ty,
             number: None,
+            integer: None,
         }
     }
 }
@@ -123,6 +128,8 @@ pub struct Var<T> {
     pub(super) id: usize,
     /// Where the field is, if it is one.
     pub(super) offset: Option<usize>,
+    /// Inside an array's element: the variable that says where that starts. `offset` counts from there.
+    pub(super) start: Option<usize>,
     pub(super) ty: PhantomData<T>,
 }
 
@@ -154,7 +161,7 @@ pub struct Mut<T>(PhantomData<T>);
 
 #[diagnostic::on_unimplemented(
     message = "an elemental function cannot take a `{Self}`",
-    note = "it takes numbers, `bool`, structs that are `bytemuck::Pod`, and references to them"
+    note = "it takes numbers, `bool`, arrays of up to 32 elements, structs that are `bytemuck::Pod`, and references to them"
 )]
 pub trait Parameter: 'static {
     type Value: Value;
@@ -226,7 +233,7 @@ macro_rules! inputs {
 
             // Rust's references do not alias, so copying in and out is the same as lending.
             fn pass<R>(emitter: &Emitter, vars: Self::Vars, call: impl FnOnce(&[String]) -> R) -> R {
-                let copies = ($(if $P::IS_WRITTEN { emitter.copy(vars.$index) } else { vars.$index },)*);
+                let copies = ($(if $P::IS_WRITTEN { emitter.mutable(vars.$index) } else { vars.$index },)*);
                 let result = call(&[$(emitter.text(copies.$index)),*]);
                 $(if $P::IS_WRITTEN {
                     emitter.assign(vars.$index, copies.$index);

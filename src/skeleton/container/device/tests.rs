@@ -5,6 +5,7 @@ use testkit::sass::{MachineCode, disassemble};
 use super::*;
 use crate::elemental;
 use crate::skeleton::elemental::Identity;
+use crate::skeleton::{BoundScalar, Element};
 
 #[derive(Clone, Copy, bytemuck_derive::Pod, bytemuck_derive::Zeroable)]
 #[repr(C)]
@@ -39,6 +40,29 @@ fn later(_a: [u64; 16], b: [u64; 16]) -> [u64; 16] {
     b
 }
 
+#[elemental]
+fn placed(row: usize, col: usize, x: i32, by: i64) -> Span {
+    spread(x + (row * col) as i32, by)
+}
+
+#[elemental]
+fn widen([left, middle, right]: [Span; 3], by: i64) -> Span {
+    hull(hull(left, right), spread(middle.low as i32, by))
+}
+
+#[elemental]
+fn weigh(window: [[f32; 5]; 5], weights: [f32; 5]) -> f32 {
+    const TAPS: [f32; 5] = [1.0, 4.0, 6.0, 4.0, 1.0];
+    let mut sum = 0.0;
+    for row in 0..5 {
+        for col in 0..5 {
+            sum += TAPS[row] * weights[col] * window[row][col];
+        }
+    }
+    sum
+}
+
+type Weigh = crate::skeleton::Bound<weigh, [f32; 5]>;
 type Spread = crate::skeleton::Bound<spread, i64>;
 
 const PASSES: [&str; 2] = ["first_pass", "later_pass"];
@@ -51,18 +75,36 @@ fn the_kernels_compile_with_nvrtc() {
         statement: "out[i] = vf::apply(state, a[i])",
     };
     testkit::nvrtc::assert_compiles(&map.program::<Spread>().unwrap().source, &["each"]);
-    // A function that may fault, and the two results that take the most shared memory.
+    let indexed = Elementwise {
+        types: types::<i32, u8, Span>,
+        statement: "out[i] = vf::apply(state, i % rows, i / rows, a[i])",
+    };
+    let indexed = indexed.program::<BoundScalar<placed, i64>>();
+    testkit::nvrtc::assert_compiles(&indexed.unwrap().source, &["each"]);
+    for stencil in [
+        stencil::program::<BoundScalar<widen, i64>, Span, 1>(),
+        stencil::program::<Weigh, f32, 2>(),
+    ] {
+        testkit::nvrtc::assert_compiles(&stencil.unwrap().source, &["stencil"]);
+    }
+    // A function that may fault, the two results that take the most shared memory, a zip and a scalar.
     for reduction in [
-        reduction_program::<Spread, hull, i32>(),
-        reduction_program::<Identity<Span>, hull, Span>(),
-        reduction_program::<Identity<[u64; 16]>, later, [u64; 16]>(),
+        reduce::program::<Spread, hull, i32, ()>(),
+        reduce::program::<Identity<Span>, hull, Span, ()>(),
+        reduce::program::<Identity<[u64; 16]>, later, [u64; 16], ()>(),
+        reduce::program::<spread, hull, i32, i64>(),
+        reduce::program::<BoundScalar<spread, i64>, hull, i32, ()>(),
     ] {
         testkit::nvrtc::assert_compiles(&reduction.unwrap().source, &PASSES);
     }
 }
 
 fn passes<F: Elemental, G: Elemental, T: Element>() -> [MachineCode; 2] {
-    disassemble(&reduction_program::<F, G, T>().unwrap().source, PASSES, &[])
+    disassemble(
+        &reduce::program::<F, G, T, ()>().unwrap().source,
+        PASSES,
+        &[],
+    )
 }
 
 #[test]
@@ -87,4 +129,13 @@ fn structs_move_as_words() {
         assert!(pass.count("PRMT") < 16, "{pass}");
         assert_eq!((pass.count("U8"), pass.count("STL")), (0, 0), "{pass}");
     }
+}
+
+#[test]
+#[ignore = "needs NVRTC and nvdisasm"]
+fn a_window_stays_in_registers() {
+    let program = stencil::program::<Weigh, f32, 2>().unwrap();
+    let [code] = disassemble(&program.source, ["stencil"], &[]);
+    assert_eq!((code.count("STL"), code.count("LDL")), (0, 0), "{code}");
+    assert!(code.loads_in_flight() >= 8, "{code}");
 }

@@ -1,4 +1,4 @@
-// A reduction with the brackets of tree.rs: leaves of LEAF items, and then pairs of neighbours.
+// A reduction with the brackets of host/tree.rs: leaves of LEAF items, and then pairs of neighbours.
 // In each pass a block folds one subtree, and leaves one result.
 //
 // A function that faults returns a zero, on which `combine` might never end. So a fault stops its
@@ -25,22 +25,22 @@ VF void finish(State& state, Out* parts, u32 count, Out* results, Out initial) {
 }
 
 // Maps WIDTH items of each leaf, from its item `column` on, into a row of `tile`.
-VF void map_tile(State& state, const In* x, u32 count, u32 column, Out (*tile)[WIDTH + 1]) {
+VF void map_tile(State& state, Items x, u64 start, u32 count, u32 column, Out (*tile)[WIDTH + 1]) {
     const auto slot = [](u32 load) { return load * THREADS + threadIdx.x; };
     const auto index = [&](u32 load) { return slot(load) / WIDTH * LEAF + column + slot(load) % WIDTH; };
     // With no branch or use between them, the loads are in flight together.
     In items[LOADS];
 #pragma unroll
-    for (u32 load = 0; load < LOADS; load++) items[load] = x[at_most(count - 1, index(load))];
+    for (u32 load = 0; load < LOADS; load++) items[load] = x[start + at_most(count - 1, index(load))];
 #pragma unroll
     for (u32 load = 0; load < LOADS; load++)
         if (index(load) < count && !state.fault)
-            tile[slot(load) / WIDTH][slot(load) % WIDTH] = apply(state, items[load]);
+            tile[slot(load) / WIDTH][slot(load) % WIDTH] = term(state, items[load]);
 }
 
 // Every thread loads and maps, so that neighbours read neighbouring items. One thread for each
 // leaf folds.
-VF void fold_leaves(State& state, const In* x, u64 n, Out* results, Out initial) {
+VF void fold_leaves(State& state, Items x, u64 n, Out* results, Out initial) {
     // The spare column puts the rows in different banks.
     __shared__ Out tile[LEAVES][WIDTH + 1];
     __shared__ Out parts[LEAVES];
@@ -48,10 +48,10 @@ VF void fold_leaves(State& state, const In* x, u64 n, Out* results, Out initial)
     const u32 count = at_most(LEAVES * LEAF, n - start), leaf = threadIdx.x;
     const u32 length = leaf * LEAF < count ? at_most(LEAF, count - leaf * LEAF) : 0;
     Out part = {};
-    if (length > 0) part = apply(state, x[start + leaf * LEAF]);
+    if (length > 0) part = term(state, x[start + leaf * LEAF]);
 #pragma unroll 1
     for (u32 column = 1; column < at_most(LEAF, count); column += WIDTH) {
-        map_tile(state, x + start, count, column, tile);
+        map_tile(state, x, start, count, column, tile);
         state.fault = __syncthreads_or(state.fault);
         const u32 width = column < length ? at_most(WIDTH, length - column) : 0;
 #pragma unroll LOADS
@@ -78,10 +78,11 @@ VF void join_parts(State& state, const Out* x, u64 n, Out* results, Out initial)
 }
 
 extern "C" __global__ void __launch_bounds__(vf::THREADS) first_pass(
-    const vf::In* x, vf::u64 n, vf::Out* results, vf::Out initial, vf::Bound bound, vf::u32* fault
+    const vf::A* a, const vf::B* b, vf::u64 n, vf::Out* results, vf::Out initial, vf::Bound bound,
+    const vf::u8* s0, const vf::u8* s1, const vf::u8* s2, const vf::u8* s3, vf::u32* fault
 ) {
-    vf::State state = {bound, false};
-    vf::fold_leaves(state, x, n, results, initial);
+    vf::State state = {bound, false, {s0, s1, s2, s3}};
+    vf::fold_leaves(state, {a, b}, n, results, initial);
     if (state.fault) atomicOr(fault, 1u);
 }
 
