@@ -4,6 +4,8 @@
 //! then their ratio with its 95% interval and its target. `PAIRS=N` sets the number of pairs.
 
 mod accumulations;
+mod blur;
+mod dot;
 mod jacobi;
 mod lu;
 mod race;
@@ -15,6 +17,10 @@ use support::Filter;
 type Part = (&'static str, fn(&str));
 
 const PARTS: &[Part] = &[
+    ("blur", blur::gaussian),
+    ("blur_small", blur::small),
+    ("blur_wide", blur::wide),
+    ("dot", dot::run),
     ("histogram", accumulations::histogram),
     ("histogram_small", accumulations::histogram),
     ("jacobi_1024", jacobi::run),

@@ -1,8 +1,12 @@
 //! The examples give their results with no GPU, and on one they copy what a careful hand would.
 
+#[path = "../../examples/blur.rs"]
+mod blur;
 #[allow(dead_code, reason = "the tests call `run`, not `main`")]
 #[path = "../../examples/conjugate_gradient/main.rs"]
 mod conjugate_gradient;
+#[path = "../../examples/dot_product.rs"]
+mod dot_product;
 #[cfg(feature = "fft")]
 #[path = "../../examples/fft_convolution.rs"]
 mod fft_convolution;
@@ -52,6 +56,23 @@ fn outputs(main: fn() -> Result<()>, uploads: &[usize], downloads: &[usize]) -> 
         .iter()
         .map(|outcome| outcome.stdout.trim().into())
         .collect()
+}
+
+#[test]
+fn a_blur_moves_the_image_once_each_way() {
+    for output in outputs(blur::main, &[4 * 96 * 128], &[4 * 96 * 128]) {
+        assert_eq!(
+            output,
+            "across an edge: [0.0, 0.0625, 0.3125, 0.6875, 0.9375, 1.0]"
+        );
+    }
+}
+
+#[test]
+fn a_dot_product_never_comes_to_the_host() {
+    for output in outputs(dot_product::main, &[8 * 4096; 2], &[8 * 4096]) {
+        assert_eq!(output, "the rest starts at -2047.5");
+    }
 }
 
 #[test]
