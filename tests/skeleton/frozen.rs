@@ -23,7 +23,10 @@ fn spinning(items: usize, micros: u64) -> Skeleton<impl Job<Output = Vec<()>>> {
 
 fn tree(micros: u64) -> Skeleton<impl Job<Output = ()>> {
     let divide = move |n: u32| match n {
-        0 => Step::Solved(spin(micros)),
+        0 => {
+            spin(micros);
+            Step::Solved(())
+        }
         _ => Step::Split((n - 1, n - 1)),
     };
     divide_and_conquer(4, divide, |((), ())| ())

@@ -60,8 +60,9 @@ pub fn expand(options: TokenStream, function: &ItemFn, report: &mut Report) -> T
     let inlining = signature.inlining(attributes);
     quote! {
         #inlining
-        // Its loops are by index, since it has no iterators.
-        #[allow(clippy::needless_range_loop, clippy::inline_always)]
+        // It has neither iterators nor the methods of slices.
+        #[allow(clippy::needless_range_loop, clippy::manual_swap, clippy::manual_memcpy)]
+        #[allow(clippy::inline_always)]
         #function
 
         #[doc = #about]

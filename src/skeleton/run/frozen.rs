@@ -7,6 +7,9 @@ use crate::skeleton::plan::{Form, Machine, Memory, Plan, Tuning, Work, Workload}
 /// With no cost to go by, there are this many tasks for each worker.
 const BLIND_TASKS: usize = 128;
 
+/// A call's estimate, and the fingerprint of its tuning.
+type Inputs = (Option<f64>, u64);
+
 /// What a call site has loaded.
 pub struct Frozen {
     pub memory: Memory,
@@ -15,8 +18,7 @@ pub struct Frozen {
     /// Every call is planned as if it had this many items, so that one search serves them all.
     items: usize,
     width: usize,
-    /// The last plan, and the estimate and the tuning that it was for.
-    latest: Mutex<Option<((Option<f64>, u64), Plan)>>,
+    latest: Mutex<Option<(Inputs, Plan)>>,
 }
 
 impl Frozen {
