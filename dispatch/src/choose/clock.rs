@@ -138,7 +138,10 @@ fn correct(checkpoint: Option<Usage>, seconds: f64, expected: Option<f64>) -> Op
     };
     CHECKPOINT.set(Some(now));
     let on_cpu = now.cpu_seconds - before.cpu_seconds;
-    let off_cpu = ((now.at - before.at).as_secs_f64() - on_cpu).clamp(0.0, seconds);
+    // Not `clamp`, whose panic would link the code that prints floats.
+    let off_cpu = ((now.at - before.at).as_secs_f64() - on_cpu)
+        .max(0.0)
+        .min(seconds);
     if now.waits != before.waits {
         // The wait may have been before the call, as a worker's sleep is, and the pre-emption in it.
         let is_outlier = expected.is_some_and(|it| LEAST_ON_CPU * seconds > it);

@@ -29,13 +29,27 @@ const PINNED: usize = 2;
 
 /// What a [`Shortcut`] says.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Route {
-    /// Ask the chooser: this is the first call, somebody listens, or the table holds a surprise.
-    Ask,
-    /// Follow the hints and the ranking.
-    Open,
-    /// The same, unless this variant is valid.
-    Pinned(usize),
+pub(crate) struct Route(usize);
+
+impl Route {
+    /// Whether to follow the hints and the ranking, with nothing pinned.
+    #[inline(always)]
+    pub fn is_open(self) -> bool {
+        self.0 == OPEN
+    }
+
+    /// Whether to ask the chooser: this is the first call, somebody listens, or the table holds a
+    /// surprise.
+    #[inline(always)]
+    pub fn must_ask(self) -> bool {
+        self.0 == ASK
+    }
+
+    /// The pinned variant, or else a number that is too large for one.
+    #[inline(always)]
+    pub fn pinned(self) -> usize {
+        self.0.wrapping_sub(PINNED)
+    }
 }
 
 struct Instance {
@@ -68,11 +82,7 @@ impl Shortcut {
 
     #[inline(always)]
     pub(crate) fn route(&self) -> Route {
-        match self.state.load(Relaxed) {
-            OPEN => Route::Open,
-            ASK => Route::Ask,
-            pinned => Route::Pinned(pinned - PINNED),
-        }
+        Route(self.state.load(Relaxed))
     }
 
     /// Pins a variant by name in every instance that has it, or ends the pin.

@@ -210,7 +210,7 @@ impl Field<'_> {
         let (lead, total) = (leader.cost / cell.rate, self.bucket.total.get() / cell.rate);
         let budget = SMALL_SECONDS + PROMISING_SHARE * self.costs.seconds.get()
             - self.costs.exploration.get();
-        let risk = (RISK * total).clamp(RISK * lead, MOST_RISK * lead);
+        let risk = (RISK * total.max(lead)).min(MOST_RISK * lead);
         // Where sizes vary, the time at large ones pays for a look at a middling one.
         let risk = risk.max(LEAST_RISK).max(budget);
         let is_due = if is_held_back {

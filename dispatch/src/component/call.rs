@@ -99,14 +99,16 @@ impl<P: Pending> PlainCall<P> {
             return Err(not_valid(costs::<P>(), variant).in_call(origin));
         }
         let skips = |bucket| Sampler::with_current(|it| it.skips_forced(bucket));
-        // Where a pin or an `always_if` decides, no model would have a use for the time.
-        let is_fixed = matches!(lead, Lead::Fixed(_));
-        Ok(
-            match is_fixed || find_bucket::<P>(lead, work, class).is_some_and(skips) {
-                true => pending.run(Chosen(variant)),
-                false => ask(pending, work, class, forced, Timing::None),
-            },
-        )
+        let is_untimed = match lead {
+            // Where a pin or an `always_if` decides, no model would have a use for the time.
+            Lead::Fixed(_) => true,
+            Lead::Open(preferred) => find_bucket::<P>(preferred, work, class).is_some_and(skips),
+            Lead::None => false,
+        };
+        Ok(match is_untimed {
+            true => pending.run(Chosen(variant)),
+            false => ask(pending, work, class, forced, Timing::None),
+        })
     }
 
     /// Says which variant would run, and why not the others. It runs nothing.

@@ -6,6 +6,7 @@ mod condition;
 mod feature;
 pub mod measure;
 mod pending;
+mod recent;
 pub mod registry;
 mod run;
 mod signature;

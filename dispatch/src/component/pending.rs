@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use super::table::{Chosen, PlainComponent};
 use super::verify::Verifier;
 use crate::choose::Conditions;
-use crate::choose::control::Route;
 use crate::variant::Hint;
 
 /// A plain component with its arguments.
@@ -139,13 +138,15 @@ impl Hinted {
         holds: impl FnOnce(Chosen) -> bool,
         first: impl Fn(Chosen, Hint) -> Option<usize>,
     ) -> Self {
-        match C::instances().shortcut.route() {
-            Route::Open => {}
-            Route::Ask => return Self::NONE,
-            Route::Pinned(variant) if variant < C::OWN.len() && holds(Chosen(variant)) => {
-                return Self(Lead::Fixed(variant));
+        let route = C::instances().shortcut.route();
+        if !route.is_open() {
+            let pinned = route.pinned();
+            if pinned < C::OWN.len() && holds(Chosen(pinned)) {
+                return Self(Lead::Fixed(pinned));
             }
-            Route::Pinned(_) => {}
+            if route.must_ask() {
+                return Self::NONE;
+            }
         }
         Self(match first(Chosen(0), Hint::Always) {
             Some(variant) => Lead::Fixed(variant),

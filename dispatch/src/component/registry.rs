@@ -2,11 +2,12 @@
 
 use std::any::{Any, TypeId};
 
+use super::recent::Recent;
 use crate::Result;
 use crate::choose::control::Shortcut;
 use crate::hooks::{self, warn};
 use crate::list::List;
-use crate::model::{Costs, Identity};
+use crate::model::{Bucket, Costs, Identity};
 pub use crate::variant::position;
 use crate::variant::{Declaration, Flow, Hints, Processor, VariantInfo};
 
@@ -35,6 +36,7 @@ pub trait Component {
 #[derive(Default)]
 pub struct Instances {
     pub(super) shortcut: Shortcut,
+    pub(super) recent: Recent,
     tables: List<Instance>,
 }
 
@@ -56,14 +58,22 @@ impl Instances {
     pub const fn new() -> Self {
         Self {
             shortcut: Shortcut::new(),
+            recent: Recent::new(),
             tables: List::new(),
         }
     }
 
-    /// The costs of the table with this key, if that has been made.
-    #[inline(always)]
-    pub(super) fn costs(&self, key: TypeId) -> Option<&'static Costs> {
-        Some(self.tables.find(|it| it.key == key)?.costs)
+    /// A call's bucket in the table with this key, if both have been made.
+    #[inline(never)]
+    pub(super) fn bucket(
+        &self,
+        key: &TypeId,
+        preferred: Option<usize>,
+        work: u64,
+        class: u64,
+    ) -> Option<&'static Bucket> {
+        let costs = self.tables.find(|it| it.key == *key)?.costs;
+        costs.find_bucket(work, class, preferred)
     }
 }
 

@@ -1,62 +1,85 @@
 //! Runs a plain call, by the shortest way that is open to it.
 
 use super::pending::{Asked, Lead, Pending};
+use super::recent::Tag;
 use super::registry::Component;
 use super::table::{Chosen, PlainComponent, Table};
 use super::timed::{self, Measurement};
 use crate::choose::{Query, Watch};
 use crate::model::{Bucket, Costs, Sampler, Timing};
 
-/// Runs the best variant in the component's body, if nothing stands in the way. Every other way out
-/// is a tail call, so that a tiny call saves no registers.
+/// Runs a call. This much is small enough to be inlined where a hand-written `if` would be.
 #[inline(always)]
 pub(super) fn dispatch<P: Pending>(pending: P, lead: Lead, work: u64, class: u64) -> P::Output {
-    let own = P::Component::OWN.len();
-    let variant = match lead {
-        Lead::Fixed(variant) => variant,
-        _ => {
-            let Some(bucket) = find_bucket::<P>(lead, work, class) else {
-                return ask(pending, work, class, None, Timing::None);
-            };
-            let best = bucket.best();
-            if best >= own
-                || !pending.holds(Chosen(best))
-                || !Sampler::with_current(|it| it.skips(bucket))
-            {
-                return follow_ranking(pending, bucket, work);
-            }
-            best
+    match lead {
+        Lead::Fixed(variant) => {
+            // SAFETY: `Hinted::of` gives only such a variant.
+            unsafe { std::hint::assert_unchecked(variant < P::Component::OWN.len()) };
+            pending.run(Chosen(variant))
         }
-    };
-    // SAFETY: `Hinted::of` gives only such a variant, and the ranking's has just been compared.
-    unsafe { std::hint::assert_unchecked(variant < own) };
-    pending.run(Chosen(variant))
+        Lead::Open(preferred) => run_best(pending, preferred, work, class),
+        Lead::None => ask(pending, work, class, None, Timing::None),
+    }
+}
+
+/// Runs the best variant in the component's body, if nothing stands in the way. Every way out is a
+/// tail call, so that a tiny call saves no registers.
+#[inline(never)]
+fn run_best<P: Pending>(pending: P, preferred: Option<usize>, work: u64, class: u64) -> P::Output {
+    if let Some(bucket) = recent::<P>(preferred, work, class)
+        && let Some(turn) = Sampler::with_current(|it| it.turn(bucket))
+        && let best = bucket.best()
+        && best < P::Component::OWN.len()
+        && pending.holds(Chosen(best))
+    {
+        // With so little between them, the compiler branches once for the condition and the run.
+        Sampler::with_current(|it| it.take(turn));
+        return pending.run(Chosen(best));
+    }
+    follow_ranking(pending, preferred, work, class)
+}
+
+#[inline(always)]
+fn tag<P: Pending>(preferred: Option<usize>, work: u64, class: u64) -> Tag {
+    Tag::new(Table::key::<P::Component>(), preferred, work, class)
+}
+
+#[inline(always)]
+fn recent<P: Pending>(preferred: Option<usize>, work: u64, class: u64) -> Option<&'static Bucket> {
+    let tag = tag::<P>(preferred, work, class);
+    P::Component::instances().recent.get(tag)
 }
 
 #[inline(always)]
 pub(super) fn find_bucket<P: Pending>(
-    lead: Lead,
+    preferred: Option<usize>,
     work: u64,
     class: u64,
 ) -> Option<&'static Bucket> {
-    let Lead::Open(preferred) = lead else {
-        return None;
-    };
-    let costs = P::Component::instances().costs(Table::key::<P::Component>())?;
-    costs.find_bucket(work, class, preferred)
+    recent::<P>(preferred, work, class).or_else(|| {
+        let instances = P::Component::instances();
+        instances.bucket(&Table::key::<P::Component>(), preferred, work, class)
+    })
 }
 
 /// A call that needs a later place in the ranking, or one of the clocks.
 #[inline(never)]
-fn follow_ranking<P: Pending>(pending: P, bucket: &'static Bucket, work: u64) -> P::Output {
+fn follow_ranking<P: Pending>(
+    pending: P,
+    preferred: Option<usize>,
+    work: u64,
+    class: u64,
+) -> P::Output {
     let holds = |variant| pending.holds(Chosen(variant));
-    let Some(variant) = bucket.ranking().and_then(|ranking| ranking.first(holds)) else {
-        return ask(pending, work, bucket.class(), None, Timing::None);
+    let bucket = find_bucket::<P>(preferred, work, class);
+    let Some((bucket, variant)) = bucket.and_then(|it| Some((it, it.ranking()?.first(holds)?)))
+    else {
+        return ask(pending, work, class, None, Timing::None);
     };
     let watch = match Sampler::with_current(|it| it.next(bucket)) {
         Timing::None => None,
         Timing::Watched => Some(Watch::start()),
-        timed => return ask(pending, work, bucket.class(), None, timed),
+        timed => return ask(pending, work, class, None, timed),
     };
     let output = pending.run(Chosen(variant));
     if let Some(seconds) = watch.and_then(Watch::stop) {
@@ -92,8 +115,11 @@ pub(super) fn ask<P: Pending>(
             forced,
         };
         let measurement = Measurement::begin(costs::<P>(), query, &mut Asked(&pending), timing);
+        let bucket = measurement.bucket;
         let output = pending.run(Chosen(measurement.variant));
         measurement.finish();
+        let tag = tag::<P>(bucket.preferred(), work, class);
+        P::Component::instances().recent.put(tag, bucket);
         output
     }
 

@@ -19,6 +19,7 @@ use crate::{Error, ErrorKind, Result};
 #[must_use]
 pub(super) struct Measurement {
     pub variant: usize,
+    pub bucket: &'static Bucket,
     costs: &'static Costs,
     work: u64,
     clock: Clock,
@@ -27,9 +28,8 @@ pub(super) struct Measurement {
 
 enum Clock {
     None,
-    Coarse(&'static Bucket, Watch),
+    Coarse(Watch),
     Exact {
-        bucket: &'static Bucket,
         candidate: Candidate,
         calls: f32,
         depth: Depth,
@@ -90,13 +90,12 @@ impl Measurement {
             let calls = match timing {
                 Timing::Timed { calls } => calls,
                 _ if is_new || decision.reason == Reason::Trial => 1.0,
-                Timing::Watched => return Clock::Coarse(bucket, Watch::start()),
+                Timing::Watched => return Clock::Coarse(Watch::start()),
                 Timing::None => return Clock::None,
             };
             let depth = Depth(DEPTH.replace(DEPTH.get() + 1));
             let stopwatch = Stopwatch::start();
             Clock::Exact {
-                bucket,
                 candidate,
                 calls,
                 depth,
@@ -105,6 +104,7 @@ impl Measurement {
         });
         Self {
             variant: candidate.variant,
+            bucket: chooser.bucket(),
             costs,
             work: query.work,
             clock,
@@ -116,6 +116,7 @@ impl Measurement {
     pub fn finish(self) {
         let Self {
             variant,
+            bucket,
             costs,
             work,
             clock,
@@ -123,19 +124,16 @@ impl Measurement {
         } = self;
         let seconds = match &clock {
             Clock::None => None,
-            Clock::Coarse(_, watch) => watch.stop(),
+            Clock::Coarse(watch) => watch.stop(),
             Clock::Exact { stopwatch, .. } => Some(stopwatch.elapsed()),
         };
         if let Some(observed) = observed {
             observed();
         }
         match (clock, seconds) {
-            (Clock::Coarse(bucket, _), Some(seconds)) => {
-                saw_tick(costs, bucket, variant, work, seconds)
-            }
+            (Clock::Coarse(_), Some(seconds)) => saw_tick(costs, bucket, variant, work, seconds),
             (
                 Clock::Exact {
-                    bucket,
                     candidate,
                     calls,
                     depth,

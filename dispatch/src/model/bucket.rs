@@ -73,6 +73,8 @@ pub struct Bucket {
     charge: AtomicI32,
     /// Below this the countdown has a call watched.
     floor: AtomicI32,
+    /// What a plain component's cache knows it by.
+    pub(crate) tag: AtomicU64,
     nanos: [AtomicU32; RANKS],
     /// Its draws are its own, so that a simulation does not depend on its thread's past.
     is_detached: bool,
@@ -97,6 +99,7 @@ impl Bucket {
             order: AtomicU64::new(0),
             charge: AtomicI32::new(INTERVAL),
             floor: AtomicI32::new(i32::MAX),
+            tag: AtomicU64::new(0),
             nanos: Default::default(),
             is_detached,
             size: size as u8,
@@ -184,11 +187,6 @@ impl Bucket {
     /// The variant whose `prefer_if` holds for these calls.
     pub fn preferred(&self) -> Option<usize> {
         self.key.preferred.map(|variant| variant as usize)
-    }
-
-    /// The hash of these calls' `class`.
-    pub(crate) fn class(&self) -> u64 {
-        self.key.class
     }
 
     /// A work that stands for all of these calls.

@@ -107,6 +107,7 @@ impl Costs {
         }
         all.push(costs);
         drop(all);
+        #[cfg(feature = "models")]
         costs.restore_shipped();
         costs
     }

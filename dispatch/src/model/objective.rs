@@ -1,5 +1,6 @@
 //! What choosing minimises.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::WorkerKind;
@@ -25,15 +26,8 @@ const DEFAULT_GPU_WATTS: f64 = 200.0;
 
 static ENERGY: AtomicBool = AtomicBool::new(false);
 
-impl Objective {
-    /// What keeping a worker busy for so long costs, in seconds or joules.
-    fn cost(self, seconds: f64, worker: WorkerKind) -> f64 {
-        match self {
-            Self::Time => seconds,
-            Self::Energy => seconds * platform_watts(worker),
-        }
-    }
-}
+/// A pointer, so that a program which sets no objective does not link the platform's properties.
+static WATTS: OnceLock<Watts> = OnceLock::new();
 
 /// The process's objective.
 #[inline]
@@ -47,12 +41,16 @@ pub fn objective() -> Objective {
 
 /// Sets the process's objective.
 pub fn set_objective(objective: Objective) {
+    if objective == Objective::Energy {
+        WATTS.get_or_init(|| platform_watts);
+    }
     ENERGY.store(objective == Objective::Energy, Ordering::Relaxed);
 }
 
 /// What a second on this worker costs under the process's objective.
 pub(super) fn rate(worker: WorkerKind) -> f64 {
-    objective().cost(1.0, worker)
+    let watts = WATTS.get().filter(|_| objective() == Objective::Energy);
+    watts.map_or(1.0, |watts| watts(worker))
 }
 
 fn platform_watts(worker: WorkerKind) -> f64 {

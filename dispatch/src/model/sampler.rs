@@ -49,6 +49,9 @@ pub struct Sampler {
     random: Cell<u32>,
 }
 
+/// What a countdown will be after a call that needs no clock.
+pub(crate) struct Turn(i32);
+
 thread_local!(static CURRENT: Sampler = const { Sampler::new() });
 
 impl Sampler {
@@ -70,25 +73,35 @@ impl Sampler {
     /// Counts a call and returns true, if it needs no clock. Otherwise ask [`next`](Self::next).
     #[inline(always)]
     pub fn skips(&self, bucket: &Bucket) -> bool {
-        let (charge, floor) = bucket.sampling();
-        self.take(charge, floor)
+        self.turn(bucket).map(|turn| self.take(turn)).is_some()
     }
 
     /// The same for a call that names its variant. Nothing hangs on it, so it is never watched.
     #[inline(always)]
     pub fn skips_forced(&self, bucket: &Bucket) -> bool {
         let (charge, floor) = bucket.sampling();
-        charge < INTERVAL && self.take(charge, floor.min(0))
+        let turn = self.above(charge, floor.min(0));
+        let turn = turn.filter(|_| charge < INTERVAL);
+        turn.map(|turn| self.take(turn)).is_some()
+    }
+
+    /// The first half of [`skips`](Self::skips), which counts nothing yet.
+    #[inline(always)]
+    pub(crate) fn turn(&self, bucket: &Bucket) -> Option<Turn> {
+        let (charge, floor) = bucket.sampling();
+        self.above(charge, floor)
+    }
+
+    /// The second half.
+    #[inline(always)]
+    pub(crate) fn take(&self, turn: Turn) {
+        self.left.set(turn.0);
     }
 
     #[inline(always)]
-    fn take(&self, charge: i32, floor: i32) -> bool {
+    fn above(&self, charge: i32, floor: i32) -> Option<Turn> {
         let left = self.left.get() - charge;
-        let skips = left >= floor;
-        if skips {
-            self.left.set(left);
-        }
-        skips
+        (left >= floor).then_some(Turn(left))
     }
 
     /// Counts a call, and says how to measure it.

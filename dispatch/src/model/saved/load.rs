@@ -27,10 +27,23 @@ impl Default for Loading {
     }
 }
 
+/// A pointer, so that a program with no store does not link the code that loads.
+static LOAD_IF_IT_PAYS: OnceLock<fn(&Costs, &Bucket, u64)> = OnceLock::new();
+
+pub(super) fn install() {
+    LOAD_IF_IT_PAYS.get_or_init(|| Costs::load_if_it_pays);
+}
+
 impl Costs {
     /// Reads the saved model, unless that has been done or would cost this call more than it saves.
     #[inline]
     pub(crate) fn load_for(&self, bucket: &Bucket, work: u64) {
+        if let Some(load) = LOAD_IF_IT_PAYS.get() {
+            load(self, bucket, work);
+        }
+    }
+
+    fn load_if_it_pays(&self, bucket: &Bucket, work: u64) {
         let Some((registration, store)) = self.registration.as_ref().zip(STORE.get()) else {
             return;
         };

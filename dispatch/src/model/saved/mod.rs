@@ -5,6 +5,7 @@ pub mod lines;
 mod load;
 mod merge;
 mod record;
+#[cfg(feature = "models")]
 mod shipped;
 
 use std::sync::OnceLock;
@@ -39,6 +40,7 @@ impl Store {
     /// Has models load from this store. Only the first call counts.
     pub fn install(&'static self) {
         STORE.get_or_init(|| self);
+        load::install();
     }
 }
 

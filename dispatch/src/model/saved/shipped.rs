@@ -15,7 +15,6 @@ static SHIPPED: Mutex<Vec<SavedModel>> = Mutex::new(Vec::new());
 ///
 /// # Errors
 /// If the bytes are not such a file, or are damaged. Then none of them is used.
-#[cfg(feature = "models")]
 pub fn load_models(bytes: &[u8]) -> crate::Result<()> {
     use super::lines;
 
