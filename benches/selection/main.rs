@@ -10,7 +10,8 @@
 //! - `hinted`: right thresholds, in processes of few calls and of many.
 //! - `tuned`: the search of a `tune` against an exhaustive one.
 //!
-//! `--rounds=N` shortens `real`, `tuned` and `learning`.
+//! `--rounds=N` shortens `real`, `tuned` and `learning`. `--stream=TEXT` keeps the real streams with that
+//! in their name.
 
 #[path = "../support/mod.rs"]
 mod support;

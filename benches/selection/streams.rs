@@ -30,21 +30,26 @@ pub fn run_scripted() {
 pub fn run_real() {
     let rounds = option("rounds").map_or(PAIRS, |text| text.parse().expect("a number of rounds"));
     real::prepare();
-    let rows = real::STREAMS.iter().enumerate().map(|(number, stream)| {
-        let plan = best_choices(stream);
-        let _crowd = stream.is_crowded.then(Crowd::start);
-        let round = |_| {
-            let home = tempfile::tempdir().expect("a temporary folder");
-            let part = |part| ask_child(&format!("stream {number} {part} {plan}"), home.path());
-            let times: Vec<_> = (0..stream.processes).map(part).collect();
-            times.iter().map(|it| it[0]).sum::<f64>() / times.iter().map(|it| it[1]).sum::<f64>()
-        };
-        (
-            stream.name,
-            stream.is_held_out,
-            (0..rounds).map(round).collect(),
-        )
-    });
+    let only = option("stream").unwrap_or_default();
+    let streams = real::STREAMS.iter().enumerate();
+    let rows = streams
+        .filter(|it| it.1.name.contains(&only))
+        .map(|(number, stream)| {
+            let plan = best_choices(stream);
+            let _crowd = stream.is_crowded.then(Crowd::start);
+            let round = |_| {
+                let home = tempfile::tempdir().expect("a temporary folder");
+                let part = |part| ask_child(&format!("stream {number} {part} {plan}"), home.path());
+                let times: Vec<_> = (0..stream.processes).map(part).collect();
+                times.iter().map(|it| it[0]).sum::<f64>()
+                    / times.iter().map(|it| it[1]).sum::<f64>()
+            };
+            (
+                stream.name,
+                stream.is_held_out,
+                (0..rounds).map(round).collect(),
+            )
+        });
     print("Real code", rows.collect());
 }
 
@@ -53,8 +58,11 @@ fn print(title: &str, rows: Vec<(&str, bool, Vec<f64>)>) {
         (false, "known when the rules were written"),
         (true, "written afterwards"),
     ] {
-        println!("\n{title}, {half}: time over the yardstick's");
         let rows: Vec<_> = rows.iter().filter(|row| row.1 == is_held_out).collect();
+        if rows.is_empty() {
+            continue;
+        }
+        println!("\n{title}, {half}: time over the yardstick's");
         for (name, _, ratios) in &rows {
             report(
                 name,

@@ -140,13 +140,15 @@ fn the_best_variant_wins_within_200_calls_of_one_spike() {
 }
 
 #[test]
-fn the_best_variant_wins_within_60_000_calls_of_several_spikes_or_a_disaster() {
-    for (scale, best, spikes) in [(5e-6, 0, 2), (5e-6, 1, 3), (1e-3, 1, 1), (1.0, 0, 2)] {
-        let calls = calls_to_recover(1, scale, best, spikes, 62_000);
-        assert!(
-            calls < 60_000,
-            "{calls} calls at {scale} s after {spikes} spikes"
-        );
+fn the_best_variant_wins_within_30_000_calls_of_several_spikes_or_a_disaster() {
+    for (seed, scale, best) in cases().filter(|case| case.0 == 1) {
+        for spikes in [1, 2, 3] {
+            let calls = calls_to_recover(seed, scale, best, spikes, 32_000);
+            assert!(
+                calls < 30_000,
+                "{calls} calls at {scale} s after {spikes} spikes"
+            );
+        }
     }
 }
 
@@ -205,18 +207,21 @@ fn a_loser_that_turns_fast_is_found() {
 }
 
 #[test]
-fn occasional_spikes_seldom_unseat_a_winner() {
-    let losers_runs = |seed| {
-        let mut driver = Driver::new(2, seed);
-        for _ in 0..3000 {
-            // The machine's doing: a pause of 20 ms, whichever variant runs.
-            let spike = f64::from(driver.random.u8(..50) == 0) * 20e-3;
-            driver.call(1000, |variant| spike + [2e-3, 1e-3][variant]);
+fn occasional_spikes_do_not_unseat_a_winner() {
+    // Whichever variant runs: a pause of 20 ms, or 500 times its usual time.
+    let spikes: [fn(f64) -> f64; 2] = [|seconds| seconds + 20e-3, |seconds| seconds * 500.0];
+    for (kind, spike) in spikes.into_iter().enumerate() {
+        for seed in SEEDS {
+            let mut driver = Driver::new(2, seed);
+            for _ in 0..3000 {
+                let is_spike = driver.random.u8(..50) == 0;
+                let seconds = [2e-3, 1e-3].map(|it| if is_spike { spike(it) } else { it });
+                driver.repeat(1, 1000, &seconds);
+            }
+            let runs = driver.runs;
+            assert!(runs[0] < 300, "{runs:?}, kind {kind}, seed {seed}");
         }
-        driver.runs[0]
-    };
-    let runs: Vec<_> = SEEDS.map(losers_runs).collect();
-    assert!(runs.iter().sum::<usize>() < 300 * runs.len(), "{runs:?}");
+    }
 }
 
 #[test]

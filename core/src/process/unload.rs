@@ -20,6 +20,9 @@ pub fn keep_loaded() {
 fn pin() {
     use libc::{RTLD_LAZY, RTLD_NODELETE, RTLD_NOLOAD};
 
+    if is_in_executable() {
+        return;
+    }
     let mut place = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: `dladdr` fills `place` if it succeeds, and `RTLD_NOLOAD` runs no new code.
     unsafe {
@@ -31,6 +34,24 @@ fn pin() {
             }
         }
     }
+}
+
+/// True if this code is known to be the executable's. The loader takes 20 us to say so.
+#[cfg(all(unix, not(miri)))]
+fn is_in_executable() -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        unsafe extern "C" {
+            /// The linker puts this at the start of each executable and library.
+            static __ehdr_start: u8;
+        }
+        // SAFETY: it only reads what the kernel passed to the process.
+        let headers = unsafe { libc::getauxval(libc::AT_PHDR) } as usize;
+        // The executable's program headers follow its first header, in the same page.
+        headers.wrapping_sub((&raw const __ehdr_start).addr()) < 4096
+    }
+    #[cfg(not(target_os = "linux"))]
+    false
 }
 
 #[cfg(windows)]

@@ -30,6 +30,9 @@ const PROMISING: f64 = 0.98;
 const PROMISING_SHARE: f64 = 0.05;
 const SMALL_SECONDS: f64 = 1e-3;
 
+/// A first trial may also lose this share of what the candidate might have saved so far.
+const FORGONE_SHARE: f64 = 0.25;
+
 /// A trial may risk this many times what its bucket's calls have cost, up to `MOST_RISK` calls.
 /// It may always risk `LEAST_RISK` seconds.
 const RISK: f64 = 8.0;
@@ -47,6 +50,10 @@ const WARM: f64 = 2e-3;
 
 /// A paid run costs at least this share of the leader's cost, so that equals are seldom compared.
 const FEE: f64 = 0.25;
+
+/// A loser's share falls with the root of its count of trials, by up to this factor. One whose trials
+/// are cheap is still tried often.
+const MOST_THRIFT: f64 = 4.0;
 
 /// With nothing known, a candidate is priced at so many times the leader's cost.
 const UNKNOWN: f64 = 4.0;
@@ -109,7 +116,8 @@ impl Field<'_> {
         }) = purchase
         {
             // It keeps enough for one more, so that one which gains goes on. A hoard would be spent all at once.
-            let left = (total - account.affords_at(price, self.share())) * self.share();
+            let share = self.share(index, price);
+            let left = (total - account.affords_at(price, share)) * share;
             account.pay(total, left.min(price), runs, allowance);
         }
         if is_training {
@@ -141,7 +149,12 @@ impl Field<'_> {
         let leader = self.leader(true).filter(|_| !is_training).ok_or(0.0)?;
         let due = self.lowest(|index, entry| {
             let price = (index != leader.index).then(|| self.purchase(index, leader).price)?;
-            Some(entry.cell.account.affords_at(price, self.share()))
+            Some(
+                entry
+                    .cell
+                    .account
+                    .affords_at(price, self.share(index, price)),
+            )
         });
         match due {
             Some((index, at)) if at <= self.bucket.total.get() => {
@@ -221,9 +234,13 @@ impl Field<'_> {
             outlook.hope < CLOSE * lead && is_bearable && samples < TRAINING_SAMPLES
         } else {
             let is_bearable = samples > 0 || outlook.fear < risk;
+            let forgone = match samples {
+                0 => FORGONE_SHARE * total * (1.0 - outlook.hope / lead),
+                _ => 0.0,
+            };
             outlook.hope < PROMISING * lead
                 && is_bearable
-                && outlook.likely - lead <= budget.max(0.0)
+                && outlook.likely - lead <= budget.max(forgone)
         };
         is_due.then_some(match samples {
             0 => outlook.likely * cell.rate,
@@ -232,9 +249,13 @@ impl Field<'_> {
         })
     }
 
-    /// The share of the bucket's total that each loser earns.
-    fn share(&self) -> f64 {
-        EXPLORATION_SHARE / (self.entries.len().max(2) - 1) as f64
+    /// The share of the bucket's total that a loser earns towards a trial of some `price`.
+    fn share(&self, index: usize, price: f64) -> f64 {
+        let account = &self.entries[index].cell.account;
+        let thrift = (f64::from(account.started()) / f64::from(MOST_TRIALS)).sqrt();
+        let losers = (self.entries.len().max(2) - 1) as f64;
+        let usual = EXPLORATION_SHARE / losers / thrift.clamp(1.0, MOST_THRIFT);
+        usual.max(account.bonus(price, self.bucket.total.get()))
     }
 
     /// What a loser must pay for its next runs: what they are likely to lose.
@@ -272,7 +293,12 @@ impl Field<'_> {
             _ => 1,
         };
         let allowance = seconds.max(lead);
-        let loss = (allowance - lead).max(FEE * lead) + TIMING_COST;
+        // The fewer its samples, the likelier that they were all unlucky.
+        let belief = match cell.samples() as f64 {
+            0.0 => 1.0,
+            samples => samples / (samples + 1.0),
+        };
+        let loss = (belief * (allowance - lead)).max(FEE * lead) + TIMING_COST;
         Purchase {
             runs,
             allowance: allowance * cell.rate,

@@ -151,6 +151,7 @@ impl<'a> Field<'a> {
                     (other.hope.min(seconds), other.expected.min(seconds))
                 }
                 Some(_) => (seconds / COLD_RATIO, seconds),
+                None if self.has_run_in_another_class(index) => (seconds / COLD_RATIO, seconds),
                 None => (
                     seconds / COLD_RATIO - COLD_START,
                     seconds - COLD_START / 2.0,
@@ -162,6 +163,12 @@ impl<'a> Field<'a> {
             likely,
             fear: seconds,
         })
+    }
+
+    fn has_run_in_another_class(&self, index: usize) -> bool {
+        self.costs
+            .forecast_from_other_classes(self.bucket, self.work, self.candidates[index])
+            .is_some()
     }
 
     fn unmeasured(&self, index: usize, leader: Option<Leader>) -> Option<Outlook> {

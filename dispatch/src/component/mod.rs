@@ -5,6 +5,7 @@ mod call;
 mod condition;
 mod feature;
 pub mod measure;
+mod nesting;
 mod pending;
 mod recent;
 pub mod registry;

@@ -3,15 +3,14 @@
 //! No lock is held while a condition or a variant runs, and a call's state is all in its
 //! [`Measurement`]. So recursion and panics need no care: one that is dropped records nothing.
 
-use std::cell::Cell;
-
 use smallvec::SmallVec;
 
+use super::nesting::{Entry, Level};
 use crate::choose::{
     self, Chooser, Conditions, Explanation, Prediction, Query, Reason, Stopwatch, Watch, control,
 };
 use crate::hooks::{self, Observed};
-use crate::model::{self, Bucket, Candidate, Costs, Sample, Sampler, Timing, WorkerKind};
+use crate::model::{self, Bucket, Candidate, Cell, Costs, Sample, Sampler, Timing, WorkerKind};
 use crate::platform::record_missing;
 use crate::{Error, ErrorKind, Result};
 
@@ -32,20 +31,10 @@ enum Clock {
     Exact {
         candidate: Candidate,
         calls: f32,
-        depth: Depth,
+        is_trial: bool,
+        level: Level,
         stopwatch: Stopwatch,
     },
-}
-
-/// How many timed calls this thread was inside of when another began.
-struct Depth(u32);
-
-thread_local!(static DEPTH: Cell<u32> = const { Cell::new(0) });
-
-impl Drop for Depth {
-    fn drop(&mut self) {
-        DEPTH.set(self.0);
-    }
 }
 
 impl Measurement {
@@ -56,6 +45,7 @@ impl Measurement {
         conditions: &mut dyn Conditions,
         timing: Option<Timing>,
     ) -> Self {
+        let entry = Entry::now();
         hooks::read_settings_or_warn();
         let chooser = Chooser::new(costs, query, conditions);
         let mut candidates = candidates(costs, chooser.variants());
@@ -67,6 +57,7 @@ impl Measurement {
         let decision = chooser.decide(&candidates, &[]);
         let candidate = candidates[decision.index];
 
+        let is_trial = decision.reason == Reason::Trial;
         let is_fixed = matches!(decision.reason, Reason::Pinned | Reason::Always);
         let listener = hooks::get().filter(|_| control::has_listeners());
         let observed = listener.and_then(|hooks| {
@@ -89,17 +80,16 @@ impl Measurement {
             let timing = timing.unwrap_or_else(|| Sampler::with_current(|it| it.next(bucket)));
             let calls = match timing {
                 Timing::Timed { calls } => calls,
-                _ if is_new || decision.reason == Reason::Trial => 1.0,
+                _ if is_new || is_trial => 1.0,
                 Timing::Watched => return Clock::Coarse(Watch::start()),
                 Timing::None => return Clock::None,
             };
-            let depth = Depth(DEPTH.replace(DEPTH.get() + 1));
-            let stopwatch = Stopwatch::start();
             Clock::Exact {
                 candidate,
                 calls,
-                depth,
-                stopwatch,
+                is_trial,
+                level: entry.descend(),
+                stopwatch: Stopwatch::start(),
             }
         });
         Self {
@@ -136,22 +126,26 @@ impl Measurement {
                 Clock::Exact {
                     candidate,
                     calls,
-                    depth,
+                    is_trial,
+                    level,
                     stopwatch,
                 },
-                Some(seconds),
+                Some(elapsed),
             ) => {
-                let expected = bucket
-                    .cell(candidate)
-                    .and_then(|it| it.seconds(work.max(1) as f64));
+                let expected = |it: &Cell| it.seconds(work.max(1) as f64);
+                let net = level.net(elapsed);
                 let seconds = match candidate.worker {
-                    WorkerKind::Core => stopwatch.correct(seconds, expected),
-                    _ => Some(seconds),
+                    WorkerKind::Core => {
+                        stopwatch.correct(net, bucket.cell(candidate).and_then(expected))
+                    }
+                    _ => Some(net),
                 };
                 let Some(seconds) = seconds else {
                     return costs.discard(bucket, candidate);
                 };
-                let depth = depth.0;
+                let best = is_trial.then(|| bucket.cells().filter_map(expected).reduce(f64::min));
+                let lost = best.flatten().map_or(0.0, |best| (seconds - best).max(0.0));
+                let depth = level.depth();
                 costs.record_sample(
                     bucket,
                     Sample {
@@ -162,6 +156,7 @@ impl Measurement {
                         depth,
                     },
                 );
+                level.leave(net - lost);
             }
             _ => {}
         }

@@ -9,6 +9,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::sync::Float;
 
+/// A former leader must have gained so many trials' price for a bonus, which then spends less than that.
+const LEAST_GAIN: f64 = 8.0;
+
 /// Amounts are costs under the objective.
 #[derive(Debug, Default)]
 pub(crate) struct Account {
@@ -16,6 +19,8 @@ pub(crate) struct Account {
     pub(super) credit: Float,
     /// How much of its bucket's total it has had its share of. Negative if it waited in earlier runs.
     pub(super) paid_until: Float,
+    /// What it has saved over the next best while it led.
+    gained: Float,
     /// What each run of the latest purchase was expected to cost.
     allowance: Float,
     /// Trials that have been handed out, paid for or not.
@@ -51,6 +56,17 @@ impl Account {
 
     pub fn has_prepaid(&self) -> bool {
         self.prepaid.load(Relaxed) > 0
+    }
+
+    /// What it earns of its bucket's `total` towards a trial of some `price`, beyond the usual share.
+    ///
+    /// A former leader may lead again. Trials cost their price and waiting costs the gain, so the
+    /// cheapest pace spends about the geometric mean of the two in a spell as long as the last.
+    pub fn bonus(&self, price: f64, total: f64) -> f64 {
+        match self.gained.get() {
+            gained if gained > LEAST_GAIN * price => (price * gained).sqrt() / (total + gained),
+            _ => 0.0,
+        }
     }
 
     /// The bucket's total at which it can afford `price`, earning `share` of it.
@@ -110,12 +126,19 @@ impl Account {
         }
     }
 
-    /// Takes in a run of the leader, which saved `gain` over the next best.
+    /// Takes in runs of the leader, which saved `gain` over the next best.
     ///
-    /// A leader saves nothing up. Should it fall behind, it owes what it has lately lost.
+    /// Should it fall behind, it owes what it has lost beyond all that it gained.
     pub(super) fn lead(&self, total: f64, gain: f64) {
         self.paid_until.set(total);
-        self.credit.update(|credit| (credit + gain).min(0.0));
+        let balance = self.gained.get() + self.credit.get().min(0.0) + gain;
+        self.gained.set(balance.max(0.0));
+        self.credit.set(balance.min(0.0));
+    }
+
+    /// Forgets what it has gained.
+    pub(super) fn forfeit(&self) {
+        self.gained.set(0.0);
     }
 }
 

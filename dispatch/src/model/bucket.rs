@@ -13,10 +13,10 @@ use crate::sync::Float;
 pub(super) const SIZES: usize = 128;
 
 /// A process times about one call in `calls so far / EARLY_SAMPLES`, until the interval takes over.
-const EARLY_SAMPLES: f64 = 16.0;
+const EARLY_SAMPLES: f64 = 4.0;
 
 /// A process watches all of a bucket's first calls, and all that take at least these nanoseconds.
-const EARLY_WATCHED: f64 = 4096.0;
+const EARLY_WATCHED: f64 = 1024.0;
 pub(super) const ALWAYS_WATCHED: f64 = 2000.0;
 
 /// A call counts for at least so many nanoseconds.
@@ -219,8 +219,9 @@ impl Bucket {
         f64::from(self.sampling().0) / f64::from(INTERVAL)
     }
 
-    /// Sets how often calls are measured, given that they take about so long.
-    pub(super) fn pace(&self, seconds: f64, has_slow_calls: bool) {
+    /// Sets how often calls are measured, given that they take about so long, inside of `depth`
+    /// timed ones. Every level of a recursion is timed, so the inner ones must be timed less.
+    pub(super) fn pace(&self, seconds: f64, depth: u32, has_slow_calls: bool) {
         let (nanos, calls) = (seconds * 1e9, self.calls.get());
         // With a hint to go by there is no hurry to learn, and a short process should not pay for it.
         let samples = if self.key.preferred.is_some() {
@@ -229,7 +230,8 @@ impl Bucket {
             EARLY_SAMPLES
         };
         let early = f64::from(INTERVAL) * samples / calls.max(1.0);
-        let charge = (nanos.max(early) as i32).clamp(LEAST_CHARGE, INTERVAL);
+        let charge =
+            ((nanos / f64::from(depth + 1)).max(early) as i32).clamp(LEAST_CHARGE, INTERVAL);
         let watches_all = nanos >= ALWAYS_WATCHED || calls < EARLY_WATCHED || has_slow_calls;
         let floor = match watches_all {
             true => i32::MAX,

@@ -10,12 +10,15 @@ use super::sums::{Moments, Sums, Tail};
 /// How many of the latest samples are kept one by one.
 pub(super) const WINDOW: usize = 16;
 
-/// So many samples in a row, beyond a quartile of those before them by `SHIFT`, are a new level.
-/// The test goes by rank, so a heavy tail seldom trips it.
+/// So many samples in a row are a new level if they are beyond a quartile of those before them by
+/// `SHIFT`, and beyond the mean by so many deviations. So a wide spread does not trip the test.
 const RUN: usize = 6;
 const SHIFT: f32 = 1.25;
+const SHIFT_DEVIATIONS: f64 = 2.0;
 
-/// A call of over so many times the estimate, and over so many seconds, is believed at once.
+/// A call of over so many times the estimate is believed at once if it takes so many seconds, or
+/// follows another such. By Markov's inequality, no spread of times gives two in a row but once in
+/// 10,000.
 const DISASTER_RATIO: f64 = 100.0;
 pub(crate) const DISASTER_SECONDS: f64 = 0.1;
 
@@ -38,6 +41,8 @@ pub struct History {
     unsaved: u64,
     /// The level has changed since the last save.
     has_restarted: bool,
+    /// The last call that was measured took over `DISASTER_RATIO` times the estimate.
+    was_far_above: bool,
 }
 
 impl History {
@@ -64,13 +69,14 @@ impl History {
     pub fn push(&mut self, seconds: f64, work: f64) -> bool {
         let sample = ((seconds / work) as f32).clamp(f32::MIN_POSITIVE, 1e30);
         let is_disaster = self.is_disaster(seconds, work);
-        if is_disaster {
+        if seconds > DISASTER_SECONDS && is_disaster {
             // In the tail it outlasts the new level, should that prove to be one call long.
             self.settled.tail = self.all.tail;
             self.settled.tail.add(sample.into());
-            self.restart(0);
-        } else if self.len == 1 && sample < self.latest[0] {
-            // A first run finds cold caches, so it stands only until there is a better one.
+        }
+        self.was_far_above = !is_disaster && self.is_far_above(seconds, work);
+        // A first run finds cold caches, so it stands only until there is a better one.
+        if is_disaster || self.len == 1 && sample < self.latest[0] {
             self.restart(0);
         }
         self.append(sample);
@@ -87,6 +93,7 @@ impl History {
         if self.len == 0 || excess <= 0.0 || self.is_disaster(seconds, work) {
             return self.push(seconds, work);
         }
+        self.was_far_above = self.is_far_above(seconds, work);
         self.settled.tail.add(excess * probability);
         self.sum_up();
         false
@@ -122,7 +129,7 @@ impl History {
 
     /// The expected seconds for a unit of work.
     pub fn mean(&self) -> Option<f64> {
-        (self.len > 0).then(|| self.all.body.mean() + self.all.tail.mean())
+        (self.len > 0).then(|| self.all.mean())
     }
 
     /// The latest sample.
@@ -176,14 +183,16 @@ impl History {
 
     /// The standard deviation of all the samples.
     pub(super) fn deviation(&self) -> f64 {
-        let Sums { body, tail } = self.all;
-        let recurring = (tail.squares - tail.largest.powi(2)).max(0.0);
-        (body.variance() + recurring / tail.samples.max(1.0)).sqrt()
+        self.all.deviation()
     }
 
     fn is_disaster(&self, seconds: f64, work: f64) -> bool {
-        let is_far_above = |mean| seconds > DISASTER_RATIO * mean * work;
-        seconds > DISASTER_SECONDS && self.mean().is_some_and(is_far_above)
+        (seconds > DISASTER_SECONDS || self.was_far_above) && self.is_far_above(seconds, work)
+    }
+
+    fn is_far_above(&self, seconds: f64, work: f64) -> bool {
+        self.mean()
+            .is_some_and(|mean| seconds > DISASTER_RATIO * mean * work)
     }
 
     fn append(&mut self, sample: f32) {
@@ -207,7 +216,11 @@ impl History {
         let high = run.iter().copied().fold(0.0, f32::max);
         let below = before.iter().filter(|&&old| old * SHIFT < low).count();
         let above = before.iter().filter(|&&old| old > high * SHIFT).count();
+        // On a logarithmic scale, where a fall can be as far as a rise.
+        let mean = self.settled.mean();
+        let usual = 1.0 + SHIFT_DEVIATIONS * self.settled.deviation() / mean;
         4 * below.max(above) > 3 * before.len()
+            && (f64::from(low) > mean * usual || f64::from(high) < mean / usual)
     }
 
     /// Starts a new body from the last `kept` samples. The tail stays: it takes long to learn.

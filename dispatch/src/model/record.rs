@@ -130,6 +130,9 @@ impl Costs {
         let (expected, rival) = (cell.cost(work), best_other(bucket, cell, work));
         let run = cell.account.settle(sample.seconds * cell.rate);
         let is_disaster = add(&mut history, bucket, &sample, run);
+        if is_disaster && sample.seconds > DISASTER_SECONDS {
+            cell.account.forfeit();
+        }
         if is_disaster || history.count() <= 2 {
             self.worth.add(sample.seconds);
         }
@@ -144,7 +147,7 @@ impl Costs {
         if is_slow || excess < SLOW_SECONDS * bucket.timed_share() {
             cell.has_slow_calls.store(is_slow, Relaxed);
         }
-        self.review(bucket, cell, work, run);
+        self.review(bucket, cell, &sample, run);
         true
     }
 
@@ -172,7 +175,13 @@ impl Costs {
         self.worth.add(EXPLORATION_SHARE * useful / cell.rate);
         match (run, rival) {
             (Run::Ordinary, Some(rival)) if leads => {
-                cell.account.lead(bucket.total.get(), rival - cost)
+                // A long call is measured whenever it is watched, so it stands for no others.
+                let runs = if sample.seconds < LONG_SECONDS {
+                    calls
+                } else {
+                    1.0
+                };
+                cell.account.lead(bucket.total.get(), (rival - cost) * runs)
             }
             (Run::Ordinary, _) | (_, None) => {}
             (_, Some(rival)) => self.exploration.add((cost - rival).max(0.0) / cell.rate),
@@ -180,7 +189,8 @@ impl Costs {
     }
 
     /// Brings what calls read up to date with a cell's new estimate.
-    fn review(&self, bucket: &Bucket, cell: &Cell, work: f64, run: Run) {
+    fn review(&self, bucket: &Bucket, cell: &Cell, sample: &Sample, run: Run) {
+        let work = sample.work.max(1) as f64;
         let mean = cell.guess(1.0).unwrap_or(0.0);
         let change = (mean / cell.ranked_mean.get() - 1.0).abs();
         if run != Run::Ordinary || change > REVIEW {
@@ -195,7 +205,7 @@ impl Costs {
         });
         let is_slow =
             |it: &Cell| it.candidate.variant == variant && it.has_slow_calls.load(Relaxed);
-        bucket.pace(untimed(seconds), bucket.cells().any(is_slow));
+        bucket.pace(untimed(seconds), sample.depth, bucket.cells().any(is_slow));
     }
 }
 

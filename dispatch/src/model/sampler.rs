@@ -20,7 +20,7 @@ pub(super) const WATCHED_SHARE: i32 = 16;
 
 /// After a tick, about one call in so many is timed. The short ones between are all watched, so the
 /// next slow one is likely to tick too.
-const EXTRA_SPACING: i32 = 32;
+const EXTRA_SPACING: i32 = 8;
 
 /// What choosing the long way, timing a call and recording it cost, in seconds.
 pub(crate) const TIMING_COST: f64 = 400e-9;
@@ -126,8 +126,7 @@ impl Sampler {
     /// Notes that the coarse clock advanced by one `tick` of seconds during a watched call.
     #[cold]
     pub fn saw_tick(&self, bucket: &Bucket, tick: f64) {
-        // Half, since the countdown has had the calls' expected time already.
-        let due = (tick * 0.5e9 / f64::from(INTERVAL)) as i32;
+        let due = (tick * 1e9 / f64::from(INTERVAL)) as i32;
         let stands_for = match bucket.watches_all() {
             // The shorter its calls are thought to be, the less that explains a tick.
             true => (ALWAYS_WATCHED as i32 / bucket.sampling().0.max(1)).clamp(1, WATCHED_SHARE),

@@ -11,6 +11,9 @@ const BODY_SAMPLES: (f64, f64) = (32.0, 512.0);
 const TAIL_ERROR: f64 = 0.1;
 const TAIL_SAMPLES: f64 = 512.0;
 
+/// Slow samples are rare until shown otherwise: the tail is spread over at least so many.
+const LEAST_SAMPLES: f64 = 64.0;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sums {
     pub body: Moments,
@@ -49,6 +52,16 @@ impl Sums {
             tail.halve();
         }
     }
+
+    pub fn mean(&self) -> f64 {
+        self.body.mean() + self.tail.mean()
+    }
+
+    pub fn deviation(&self) -> f64 {
+        let Self { body, tail } = self;
+        let recurring = (tail.squares - tail.largest.powi(2)).max(0.0);
+        (body.variance() + recurring / tail.samples.max(LEAST_SAMPLES)).sqrt()
+    }
 }
 
 impl Moments {
@@ -81,7 +94,7 @@ impl Tail {
     }
 
     pub fn mean(&self) -> f64 {
-        (self.sum - self.largest).max(0.0) / self.samples.max(1.0)
+        (self.sum - self.largest).max(0.0) / self.samples.max(LEAST_SAMPLES)
     }
 
     /// Gives each sample so far half its weight.
