@@ -1,6 +1,6 @@
 //! Reads a file of records.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -29,13 +29,16 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Contents<T>> {
 }
 
 pub(super) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    // Opening a pipe would block.
-    if !fs::metadata(path)?.is_file() {
+    let mut options = File::options();
+    // Or else opening a pipe would block.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+    let file = options.read(true).open(path)?;
+    if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
     let mut bytes = Vec::new();
-    let mut file = File::open(path)?.take(MOST_BYTES as u64);
-    file.read_to_end(&mut bytes)?;
+    file.take(MOST_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

@@ -11,15 +11,24 @@ use crate::model::{Bucket, Costs, Sampler, Timing};
 /// Runs a call. This much is small enough to be inlined where a hand-written `if` would be.
 #[inline(always)]
 pub(super) fn dispatch<P: Pending>(pending: P, lead: Lead, work: u64, class: u64) -> P::Output {
-    match lead {
-        Lead::Fixed(variant) => {
-            // SAFETY: `Hinted::of` gives only such a variant.
-            unsafe { std::hint::assert_unchecked(variant < P::Component::OWN.len()) };
-            pending.run(Chosen(variant))
-        }
-        Lead::Open(preferred) => run_best(pending, preferred, work, class),
-        Lead::None => ask(pending, work, class, None, Timing::None),
-    }
+    let variant = match lead {
+        Lead::Fixed(variant) => variant,
+        // Its condition is known to hold.
+        Lead::Open(Some(preferred)) if still_leads::<P>(preferred, work, class) => preferred,
+        Lead::Open(preferred) => return run_best(pending, preferred, work, class),
+        Lead::None => return ask(pending, work, class, None, Timing::None),
+    };
+    // SAFETY: `Hinted::of` gives only such variants.
+    unsafe { std::hint::assert_unchecked(variant < P::Component::OWN.len()) };
+    pending.run(Chosen(variant))
+}
+
+/// Whether the preferred variant is the best, and the call needs no clock. If so, this counts it.
+#[inline(always)]
+fn still_leads<P: Pending>(preferred: usize, work: u64, class: u64) -> bool {
+    recent::<P>(Some(preferred), work, class).is_some_and(|bucket| {
+        bucket.best() == preferred && Sampler::with_current(|it| it.skips(bucket))
+    })
 }
 
 /// Runs the best variant in the component's body, if nothing stands in the way. Every way out is a

@@ -7,14 +7,20 @@ use smallvec::SmallVec;
 use super::class::Class;
 use super::{Bucket, Candidate, Cell, Costs, WorkerKind};
 
-/// A preferred variant keeps its place until another costs less than this share of it.
+/// A preferred variant keeps its place until another costs less than this share of it, and saves more
+/// seconds than a sample can tell: the clock is slower than a tiny call, and runs it cold.
 const PREFERRED_MARGIN: f64 = 0.95;
+const RESOLUTION: f64 = 30e-9;
 
 impl Costs {
     /// A cell's cost as it is compared with the others of its bucket.
     pub(crate) fn ranked_cost(bucket: &Bucket, cell: &Cell, work: f64) -> Option<f64> {
         let is_preferred = bucket.preferred() == Some(cell.candidate.variant);
-        Some(cell.cost(work)? * if is_preferred { PREFERRED_MARGIN } else { 1.0 })
+        let cost = cell.cost(work)?;
+        Some(match is_preferred {
+            true => (PREFERRED_MARGIN * cost).min(cost - RESOLUTION * cell.rate),
+            false => cost,
+        })
     }
 
     /// Ranks a bucket's measured CPU candidates. Of a parallel variant's widths, only those in
