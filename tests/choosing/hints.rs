@@ -33,6 +33,14 @@ fn wrong_thresholds_give_way_to_measurements() {
 }
 
 #[test]
+fn a_difference_that_the_clock_cannot_tell_does_not_overrule_a_hint() {
+    let mut driver = Driver::new(2, 1);
+    driver.script.preferred = Some(0);
+    driver.repeat(500_000, 1000, &[50e-9, 40e-9]);
+    assert!((1..5000).contains(&driver.runs[1]), "{:?}", driver.runs);
+}
+
+#[test]
 fn what_a_variant_does_on_the_inputs_that_it_is_preferred_for_says_nothing_of_the_rest() {
     let mut driver = Driver::new(2, 1);
     let mut wrong = 0;

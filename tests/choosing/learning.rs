@@ -327,3 +327,51 @@ fn calls_of_many_sizes_from_cold_are_within_15_percent_of_an_oracle() {
         assert!(ratio < 1.15, "{ratio}, seed {seed}");
     }
 }
+
+#[test]
+fn no_class_is_left_with_a_loser() {
+    for seed in SEEDS {
+        let mut driver = Driver::new(4, seed);
+        for call in 0..12_000 {
+            driver.class = call % 20;
+            let place = |variant| 1 + (call + variant) % 4;
+            driver.repeat(
+                1,
+                1000,
+                &[0, 1, 2, 3].map(|it| 100e-6 * place(it).pow(2) as f64),
+            );
+        }
+        let ratio = driver.elapsed / (12_000.0 * 105e-6);
+        assert!(ratio < 1.12, "{ratio}, seed {seed}");
+    }
+}
+
+#[test]
+fn widely_spread_times_are_not_taken_for_new_levels() {
+    for seed in SEEDS {
+        let mut driver = Driver::new(1, seed);
+        for call in 0..5000 {
+            let seconds = 100e-6 * 1000_f64.powf(driver.random.f64());
+            driver.repeat(1, 1000, &[seconds]);
+            let estimate = driver.estimates(1000).next().flatten().unwrap().seconds;
+            // Their mean is 15 ms.
+            assert!(
+                call < 500 || (8e-3..25e-3).contains(&estimate),
+                "{estimate} at call {call}, seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_winner_that_turns_terrible_is_left_at_once_and_found_again() {
+    for seed in SEEDS {
+        let mut driver = Driver::new(2, seed);
+        driver.repeat(6000, 1000, &[60e-6, 5e-6]);
+        let before = driver.runs[1];
+        driver.repeat(100, 1000, &[60e-6, 10e-3]);
+        assert_eq!(driver.runs[1] - before, 2, "seed {seed}");
+        driver.repeat(3000, 1000, &[60e-6, 5e-6]);
+        assert_eq!(driver.favourite(1000), 1, "seed {seed}");
+    }
+}

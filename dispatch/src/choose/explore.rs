@@ -1,9 +1,10 @@
 //! When to run a candidate that is not known to be the best. There are two rules.
 //!
 //! - **One that might win is tried at once:** its estimate, less its uncertainty, is below the
-//!   leader's. What it is likely to lose must fit in 5% of the component's time, and what it might
-//!   lose must be bearable. Where a `prefer_if` holds, only a sure win is tried this way.
-//! - **Any other is tried when it can pay,** from its share of 2% of the bucket's time.
+//!   leader's. What it is likely to lose must fit in 5% of the component's time, or in a part of what
+//!   it might have saved, and what it might lose must be bearable. Where a `prefer_if` holds, only a sure win is tried this way.
+//! - **Any other is tried when it can pay,** from its share of the bucket's time. The losers start
+//!   with 2% between them.
 //!
 //! A trial counts when it is handed out, not when it comes back. That bounds trials when many calls
 //! are placed at once.
@@ -50,10 +51,6 @@ const WARM: f64 = 2e-3;
 
 /// A paid run costs at least this share of the leader's cost, so that equals are seldom compared.
 const FEE: f64 = 0.25;
-
-/// A loser's share falls with the root of its count of trials, by up to this factor. One whose trials
-/// are cheap is still tried often.
-const MOST_THRIFT: f64 = 4.0;
 
 /// With nothing known, a candidate is priced at so many times the leader's cost.
 const UNKNOWN: f64 = 4.0;
@@ -252,9 +249,8 @@ impl Field<'_> {
     /// The share of the bucket's total that a loser earns towards a trial of some `price`.
     fn share(&self, index: usize, price: f64) -> f64 {
         let account = &self.entries[index].cell.account;
-        let thrift = (f64::from(account.started()) / f64::from(MOST_TRIALS)).sqrt();
         let losers = (self.entries.len().max(2) - 1) as f64;
-        let usual = EXPLORATION_SHARE / losers / thrift.clamp(1.0, MOST_THRIFT);
+        let usual = EXPLORATION_SHARE / losers / account.thrift();
         usual.max(account.bonus(price, self.bucket.total.get()))
     }
 

@@ -12,6 +12,9 @@ use crate::sync::Float;
 /// A former leader must have gained so many trials' price for a bonus, which then spends less than that.
 const LEAST_GAIN: f64 = 8.0;
 
+/// Between these counts of trials, a loser's share falls with the root of the count.
+const THRIFTY_TRIALS: (u32, u32) = (16, 256);
+
 /// Amounts are costs under the objective.
 #[derive(Debug, Default)]
 pub(crate) struct Account {
@@ -56,6 +59,12 @@ impl Account {
 
     pub fn has_prepaid(&self) -> bool {
         self.prepaid.load(Relaxed) > 0
+    }
+
+    /// By what factor its usual share has fallen. One whose trials are cheap is still tried often.
+    pub fn thrift(&self) -> f64 {
+        let (least, most) = THRIFTY_TRIALS;
+        (f64::from(self.started().clamp(least, most)) / f64::from(least)).sqrt()
     }
 
     /// What it earns of its bucket's `total` towards a trial of some `price`, beyond the usual share.

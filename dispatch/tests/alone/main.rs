@@ -45,3 +45,36 @@ fn the_platform_has_only_the_cpus_features_and_the_cores() {
     assert_eq!(platform.has("sse2"), cfg!(target_feature = "sse2"));
     assert!(!platform.has("memoryBytes"));
 }
+
+#[test]
+fn a_call_is_not_blamed_for_the_choosing_of_those_inside_it() {
+    const PAUSE: std::time::Duration = std::time::Duration::from_millis(200);
+
+    fn slowly_true() -> bool {
+        std::thread::sleep(PAUSE);
+        true
+    }
+
+    #[component]
+    fn inner() {
+        #[variant(valid_if = slowly_true())]
+        fn guarded() {}
+
+        #[variant]
+        fn plain() {}
+    }
+
+    #[component]
+    fn outer() {
+        #[variant]
+        fn only() {
+            inner();
+        }
+    }
+
+    outer();
+    let explanation = outer::call().explain().unwrap();
+    let seconds = explanation.candidates[0].prediction.unwrap().run;
+    // There is no sample if the thread was pre-empted.
+    assert!(seconds < Some(PAUSE.as_secs_f64()), "{explanation}");
+}

@@ -159,7 +159,9 @@ fn merge_cell(sizes: &mut Vec<SavedSize>, bucket: &Bucket, cell: &Cell) {
     }
     let seconds = |cost: f64| (cost / cell.rate).clamp(0.0, 1e9) as f32;
     saved.probing = Probing {
-        waited: seconds(bucket.total.get() - cell.account.paid_until.get()),
+        // The next run starts with the full share.
+        waited: seconds(bucket.total.get() - cell.account.paid_until.get())
+            / cell.account.thrift() as f32,
         debt: seconds(-cell.account.credit.get()),
         ..Probing::default()
     };
