@@ -62,9 +62,11 @@ fn the_environment_pins_by_name_or_path() {
             assert_eq!(which(0), "slow");
         });
     }
-    let outcome = process()
-        .env("VARIFLOW_PIN", "which=quik")
-        .output(|| assert_eq!(which(0), "slow"));
+    let outcome = process().env("VARIFLOW_PIN", "which=quik").output(|| {
+        assert_eq!(which(0), "slow");
+        let hint = which::call(0).explain().unwrap().hint.unwrap();
+        assert!(hint.contains("VARIFLOW_PIN is ignored"), "{hint}");
+    });
     outcome.assert_passed();
     assert!(outcome.stderr.contains("no variant `quik`"), "{outcome}");
 }

@@ -123,3 +123,23 @@ fn an_argument_that_cannot_be_copied_is_named() {
     );
     assert_eq!(text, "");
 }
+
+#[test]
+fn the_fallback_is_trusted_wherever_it_is_written() {
+    #[component]
+    fn length(bytes: &[u8]) -> usize {
+        #[variant(valid_if = bytes.len() >= 32, prefer_if = true)]
+        fn without_the_tail(bytes: &[u8]) -> usize {
+            bytes.len() / 32 * 32
+        }
+
+        #[variant]
+        fn scalar(bytes: &[u8]) -> usize {
+            bytes.len()
+        }
+    }
+
+    let error = length::call(&[0; 40]).verify().unwrap_err();
+    assert_eq!(error.variant(), Some("without_the_tail"));
+    assert_eq!(length(&[0; 40]), 40);
+}

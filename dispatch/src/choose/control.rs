@@ -219,6 +219,14 @@ fn refresh_all() {
     all.iter().for_each(|it| it.shortcut.refresh(&all));
 }
 
+/// What is wrong with the variables that bear on a component, if anything. The crate prints nothing,
+/// so an explanation is the only place for it.
+pub(super) fn ignored_setting(costs: &Costs) -> Option<String> {
+    let pin = pinned_by_environment(costs).and_then(|name| position(costs.variants(), name).err());
+    let pin = pin.map(|error| format!("VARIFLOW_PIN is ignored: {error}"));
+    pin.or_else(|| Some(environment().error.as_ref()?.to_string()))
+}
+
 fn pinned_by_environment(costs: &Costs) -> Option<&'static str> {
     let is_named = |name: &str| {
         let rest = costs.component().strip_suffix(name);

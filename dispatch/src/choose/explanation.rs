@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Chooser, Reason};
+use super::{Chooser, Reason, control};
 use crate::model::Estimate;
 use crate::platform::MissingProperty;
 use crate::variant::{Hint, VariantInfo};
@@ -25,7 +25,8 @@ pub struct Explanation {
     pub chosen: Option<usize>,
     /// Whether it would run to be measured, and not because it is known to be the best.
     pub is_trial: bool,
-    /// What overrides or guides the model for this call, such as ``"`scalar` is pinned"``.
+    /// What overrides or guides the model for this call, such as ``"`scalar` is pinned"``, and any
+    /// setting that was meant to and is not valid.
     pub hint: Option<String>,
     /// By how many seconds the component's trials have been slower than its best variants, in this
     /// process.
@@ -84,13 +85,15 @@ impl Chooser<'_> {
                 (row.ruled_out, row.prediction) = (Some("`verify()` found it wrong".into()), None);
             }
         }
+        let hint = self.hint(chosen.map(|chosen| chosen.1));
+        let hints = hint.into_iter().chain(control::ignored_setting(costs));
         Explanation {
             component,
             work: self.work,
             candidates,
             chosen: chosen.map(|chosen| chosen.0),
             is_trial: chosen.is_some_and(|chosen| chosen.1 == Reason::Trial),
-            hint: self.hint(chosen.map(|chosen| chosen.1)),
+            hint: hints.reduce(|hint, setting| hint + "; " + &setting),
             exploration: costs.exploration_seconds(),
         }
     }

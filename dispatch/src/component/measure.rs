@@ -94,6 +94,7 @@ macro_rules! amounts {
 amounts!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize; f32 f64);
 
 /// What can split a cost model.
+#[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "`class` is a small value that is `Hash`, not `{Self}`",
     label = "give a `bool`, an integer, an enum or a tuple of them"

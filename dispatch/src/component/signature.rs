@@ -31,6 +31,7 @@ lifetime_free! {
 macro_rules! same_types {
     ($($name:ident $message:literal $label:literal;)+) => {$(
         /// A variant's type that is its component's `T`.
+        #[doc(hidden)] // Or rustdoc lists it on every type of a library that depends on this one.
         #[diagnostic::on_unimplemented(message = $message, label = $label)]
         pub trait $name<T> {
             /// The identity, towards the variant.

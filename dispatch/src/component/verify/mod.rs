@@ -1,4 +1,4 @@
-//! `verify()` for a plain component: runs each valid variant on copies, and compares it with the first.
+//! `verify()` for a plain component: runs each valid variant on copies, and compares it with the fallback.
 //!
 //! The copying and comparing are in generated code, which alone knows the arguments' types. It asks
 //! a [`Verifier`] which variants to run, and tells it what differed.
@@ -16,6 +16,7 @@ use super::timed::not_valid;
 use crate::choose::Conditions;
 use crate::error::Origin;
 use crate::model::Costs;
+use crate::variant::VariantInfo;
 use crate::{Error, ErrorKind, Result, hooks};
 
 /// An instance of a plain component that has a `verify()`.
@@ -104,7 +105,13 @@ impl Verifier {
     ) -> Result<Self> {
         hooks::read_settings()?;
         let (mut variants, mut skipped) = (Vec::new(), Vec::new());
-        for (variant, row) in costs.variants().iter().enumerate() {
+        // The others are compared with the plainest one, which libraries tend to write last.
+        let is_plain = |row: &VariantInfo| row.condition().is_none() && !row.is_parallel();
+        let rows = costs.variants();
+        let reference = rows.iter().position(is_plain).unwrap_or(0);
+        let others = (0..rows.len()).filter(|&variant| variant != reference);
+        for variant in std::iter::once(reference).chain(others) {
+            let row = &rows[variant];
             if forced.is_some_and(|forced| forced != variant) && !variants.is_empty() {
                 continue;
             }
