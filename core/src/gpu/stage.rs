@@ -125,6 +125,8 @@ impl Staged {
         if !self.has_excess() {
             return Ok(());
         }
+        // Whoever has the lock may be waiting for these pins.
+        self.unpin();
         let _reserver = self.memory.reserver.lock();
         self.pin_anew().inspect_err(|_| self.unpin())
     }
