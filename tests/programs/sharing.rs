@@ -285,6 +285,18 @@ fn on_two_gpus_each_ones_sums_cross_once() {
 }
 
 #[test]
+fn a_context_with_a_gpu_and_no_cores_reduces_into_a_total_on_the_host() {
+    Isolated::new().gpus(1).run_seeds(0..4, |_| {
+        let context = Context::builder("gpu").cores(0).gpus([0]).build().unwrap();
+        let (x, mut sums) = (Vector::from(vec![2; LEN]), Vector::from(vec![1; LEN]));
+        context.enter(|| {
+            (0..5).for_each(|_| _ = add(false, &x, &mut sums));
+            assert_eq!(sums.read().unwrap(), [11; LEN]);
+        });
+    });
+}
+
+#[test]
 fn in_the_simulator_reductions_overlap_and_commuting_calls_take_turns() {
     let seconds = |share: fn(Call<'static>, _) -> Call<'static>| {
         let mut graph = Graph::new();

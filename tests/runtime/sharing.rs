@@ -293,3 +293,25 @@ fn verify_explain_and_run_treat_a_reduction_as_an_update() {
         assert_eq!(sums, [11, 12]);
     });
 }
+
+#[test]
+fn after_a_wait_for_all_calls_a_variant_can_read_the_total() {
+    with_cores(3).env("VARIFLOW_EXPLORE", "0").run(|| {
+        let mut sums = Vector::zeros(1);
+        (0..10).for_each(|_| _ = total(nothing(), 1, &mut sums));
+        wait_all().unwrap();
+        let read = code(move || assert_eq!(sums.read().unwrap(), [10]));
+        total(read, 1, &mut Vector::zeros(1)).wait().unwrap();
+    });
+}
+
+#[test]
+fn there_may_be_no_limit_on_pending_memory() {
+    with_cores(2).env("VARIFLOW_EXPLORE", "0").run(|| {
+        variflow::Settings::new()
+            .pending_memory(usize::MAX)
+            .apply()
+            .unwrap();
+        total(nothing(), 1, &mut Vector::new()).wait().unwrap();
+    });
+}

@@ -13,7 +13,7 @@ use variflow_dispatch::choose::control::is_frozen;
 use super::group::{Combining, Group, SetId, Sharing, Wish};
 use super::node::Ready;
 use super::ready::ReadyList;
-use super::state::{Header, State};
+use super::state::{Body, Header, State};
 use super::{Context, Invocation, Request};
 use crate::graph::Waiter;
 use crate::memory::Buffer;
@@ -28,6 +28,7 @@ pub(super) type Shares = SmallVec<[(usize, Buffer, Sharing); 1]>;
 
 #[derive(Default)]
 pub(super) struct Claims {
+    /// The few reductions, and then the rest by their containers' identities.
     all: SmallVec<[Claim; 1]>,
     /// It is planned, and has had to wait for a copy.
     is_parked: bool,
@@ -92,6 +93,8 @@ impl Claims {
                 held: None,
             });
         }
+        let key = |claim: &Claim| (claim.group.stand_in().is_none(), claim.container.identity());
+        self.all.sort_unstable_by_key(key);
         waits
     }
 
@@ -133,12 +136,29 @@ impl Claims {
     }
 
     fn on(&self, buffer: &Buffer) -> Option<&Claim> {
-        self.all.iter().find(|claim| {
+        let reductions = self
+            .all
+            .partition_point(|claim| claim.group.stand_in().is_some());
+        let (reductions, others) = self.all.split_at(reductions);
+        let reduction = reductions.iter().find(|claim| {
             let copy = claim.held.as_ref().and_then(|held| held.1.as_ref());
             let forms = [Some(&claim.container), claim.group.stand_in(), copy];
             let mut forms = forms.into_iter().flatten();
             forms.any(|form| form.identity() == buffer.identity())
-        })
+        });
+        let at = others.binary_search_by_key(&buffer.identity(), |it| it.container.identity());
+        reduction.or(at.ok().map(|at| &others[at]))
+    }
+
+    /// Gives the call the copies that it holds or, for its conditions, the stand-ins.
+    fn bind(&self, body: &mut dyn Body, has_values: bool) {
+        for claim in &self.all {
+            if let Some((_, copy)) = &claim.held {
+                let values = has_values.then(|| copy.as_ref().unwrap_or(&claim.container));
+                // SAFETY: it holds them.
+                unsafe { claim.group.bind(body.accumulator(claim.parameter), values) };
+            }
+        }
     }
 
     /// Gives back the copies, and leaves the groups.
@@ -166,6 +186,8 @@ impl ReadyList {
         if was_parked {
             count_as_waiting(header, state, false);
         } else {
+            let extras = state.extras.as_ref().expect("it has claims");
+            extras.claims.bind(&mut state.body, false);
             call = self.take_copies(call, Step::Commute)?;
             call = self.plan_alone(call, scope)?;
         }
@@ -185,6 +207,7 @@ impl ReadyList {
             claims.all[at].held.as_ref().map(|held| held.0) == Some(wish.set)
         };
         if wishes.iter().all(has) {
+            claims.bind(&mut state.body, step != Step::Commute);
             state.extras().claims = claims;
             return Some(call);
         }
@@ -201,8 +224,6 @@ impl ReadyList {
             let (claim, group, members) = (&mut claims.all[at], &groups[index], &mut locked[index]);
             // A new plan wants it elsewhere.
             if let Some((set, copy)) = claim.held.take() {
-                // SAFETY: the stand-in needs no promise.
-                unsafe { group.bind(state.body.accumulator(claim.parameter), None) };
                 members.give_back(set, copy);
                 group.wake(members, Some(set), self);
             }
@@ -228,12 +249,10 @@ impl ReadyList {
             return None;
         }
         for (&(at, wish), members) in wishes.iter().zip(&mut locked).filter(|_| !has_failed) {
-            let (claim, copy) = (&mut claims.all[at], members.take(wish.set));
-            let values = copy.as_ref().or(Some(&claim.container));
-            // SAFETY: it has just taken them.
-            unsafe { (claim.group).bind(state.body.accumulator(claim.parameter), values) };
-            claim.held = Some((wish.set, copy));
+            claims.all[at].held = Some((wish.set, members.take(wish.set)));
         }
+        drop(locked);
+        claims.bind(&mut state.body, step != Step::Commute);
         state.extras().claims = claims;
         Some(call)
     }

@@ -10,11 +10,13 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::thread::ThreadId;
 
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
+use super::context::Inner;
 use super::node::{Ready, Unsubmitted};
 use super::ready::ReadyList;
 use super::{Context, Request, settings, startup};
@@ -81,9 +83,11 @@ pub(super) struct Group {
     container: WeakBuffer,
     reduction: Option<Reduction>,
     /// Members of two contexts would wait for each other's workers, so a group has those of one.
-    context: usize,
+    context: Weak<Inner>,
     /// In frozen mode, how many copies its members go round, each taking them in program order.
     rota: Option<u64>,
+    /// In frozen mode, the thread whose program order decides where it ends.
+    maker: Option<ThreadId>,
     /// Those of its first member, for the combining calls.
     location: &'static Location<'static>,
     priority: i64,
@@ -102,6 +106,8 @@ pub(super) struct Members {
     count: usize,
     joined: u64,
     is_closed: bool,
+    /// Whether its context knows that it stays open with no members.
+    is_listed: bool,
     has_turn: bool,
     awaiting_turn: Vec<Arc<dyn Waiter>>,
     /// Whether the container is in one of the sets.
@@ -156,27 +162,27 @@ impl Group {
             Sharing::Commute => None,
             Sharing::Reduce(operator) => Some(operator),
         };
-        let context_id = std::ptr::from_ref(context.inner()).addr();
         let open = buffer
             .turns()
             .open()
             .map(|it| it as Arc<dyn Any + Send + Sync>);
         if let Some(group) = open.and_then(|it| it.downcast::<Self>().ok())
-            && group.context == context_id
+            && std::ptr::eq(group.context.as_ptr(), context.inner())
             && group.operator().map(Operator::key) == operator.as_ref().map(Operator::key)
             && let Some((number, has_turn)) = group.admit(&member)
         {
             return (group, number, has_turn);
         }
 
-        let most = 1 + settings::pending_memory() / buffer.size().max(1);
+        let most = (settings::pending_memory() / buffer.size().max(1)).saturating_add(1);
         let group = Arc::new(Self {
             container: buffer.downgrade(),
             reduction: operator.map(|operator| Reduction {
                 operator,
                 stand_in: Buffer::without_data(buffer.len()),
             }),
-            context: context_id,
+            context: Arc::downgrade(&context.0),
+            maker: is_ordered.then(|| std::thread::current().id()),
             rota: is_ordered.then(|| context.workers().clamp(1, most) as u64),
             location: request.location,
             priority: request.priority,
@@ -373,7 +379,7 @@ impl Group {
     pub(super) fn leave(
         self: &Arc<Self>,
         mut members: MutexGuard<'_, Members>,
-        context: &Cow<'static, Context>,
+        context: &Context,
         ready: &mut ReadyList,
     ) {
         members.count -= 1;
@@ -389,24 +395,28 @@ impl Group {
         members.is_closed |= !stays_open || self.failure().is_some();
         if members.is_closed {
             drop(members);
-            self.finish(|| Ok(context.clone()), ready);
+            self.finish(ready);
+        } else if !std::mem::replace(&mut members.is_listed, true) {
+            drop(members);
+            context
+                .inner()
+                .open_writers
+                .add(Arc::<Self>::downgrade(self));
         }
     }
 
     /// With no member left: has the next copy combined, by a call that is a member too, or gives up
     /// the turn.
-    fn finish(
-        self: &Arc<Self>,
-        context: impl FnOnce() -> Result<Cow<'static, Context>>,
-        ready: &mut ReadyList,
-    ) {
+    fn finish(self: &Arc<Self>, ready: &mut ReadyList) {
         let Some(container) = self.container.upgrade() else {
             return;
         };
         let copier = self.operator().and_then(|it| it.copier.as_ref());
         if let Some(copier) = copier.filter(|_| self.failure().is_none())
             && let Some(copy) = self.next_to_combine()
-            && let Ok(context) = context().inspect_err(|cause| self.fail(cause))
+            && let Ok(context) = self
+                .context_to_combine_on()
+                .inspect_err(|cause| self.fail(cause))
         {
             let terms = Combining {
                 group: Arc::clone(self),
@@ -427,6 +437,14 @@ impl Group {
         }
         self.lock().sets.clear();
         container.turns().give_up(true, |next| next.grant(ready));
+    }
+
+    /// The members' own, unless it has gone or has only GPUs: a total on the host is combined there.
+    fn context_to_combine_on(&self) -> Result<Cow<'static, Context>> {
+        match self.context.upgrade().map(Context) {
+            Some(own) if own.workers() > 0 => Ok(Cow::Owned(own)),
+            _ => startup::default().map(Cow::Borrowed),
+        }
     }
 
     /// The sets are in a fixed order, and so are a frozen reduction's roundings.
@@ -469,12 +487,17 @@ impl Waiter for Group {
 }
 
 impl Open for Group {
+    fn is_anothers(&self) -> bool {
+        self.maker
+            .is_some_and(|maker| maker != std::thread::current().id())
+    }
+
     fn close(self: Arc<Self>) {
         let mut members = self.lock();
         if !std::mem::replace(&mut members.is_closed, true) && members.count == 0 {
             drop(members);
             let mut ready = ReadyList::default();
-            self.finish(startup::current, &mut ready);
+            self.finish(&mut ready);
             ready.dispatch(None);
         }
     }

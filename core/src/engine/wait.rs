@@ -30,7 +30,13 @@ struct Goal<'a> {
 /// variant it fails with `Deadlock`.
 pub fn wait_all() -> Result<()> {
     process::check_fork()?;
-    startup::contexts().iter().try_for_each(Context::wait)?;
+    let (contexts, mut has_made_calls) = (startup::contexts(), false);
+    for context in &contexts {
+        has_made_calls |= context.wait_and_end_reductions()?;
+    }
+    if has_made_calls {
+        contexts.iter().try_for_each(Context::wait)?;
+    }
     failures::take()
 }
 
@@ -39,7 +45,16 @@ impl Context {
     /// outputs and [`wait_all`]. It fails with `Deadlock` inside a variant, or if no worker is
     /// left to run the calls.
     pub fn wait(&self) -> Result<()> {
-        for_pending(self, 0, None).map(drop)
+        if self.wait_and_end_reductions()? {
+            for_pending(self, 0, None)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether any reduction was still open. Its copies are then being combined.
+    fn wait_and_end_reductions(&self) -> Result<bool> {
+        for_pending(self, 0, None)?;
+        Ok(self.inner().open_writers.close())
     }
 }
 

@@ -4,6 +4,7 @@
 //! is ready when it holds a turn on every operand. Readers are counted, never listed, so a buffer
 //! that is only read takes no memory however many calls use it.
 
+mod open;
 mod pending;
 mod progress;
 mod turns;
@@ -11,6 +12,7 @@ mod turns;
 use std::any::Any;
 use std::sync::Arc;
 
+pub(crate) use open::OpenWriters;
 pub(crate) use pending::{Pending, Subscription};
 pub(crate) use progress::Progress;
 pub(crate) use turns::{Open, Turns};

@@ -39,6 +39,9 @@ pub(crate) trait Queued {
 pub(crate) trait Open: Any + Send + Sync {
     /// Something waits behind it. This is called with no lock held.
     fn close(self: Arc<Self>);
+
+    /// Whether it must stay open when this thread waits for all calls.
+    fn is_anothers(&self) -> bool;
 }
 
 #[inline]

@@ -30,8 +30,11 @@ pub fn items(component: &Component) -> TokenStream {
                 quote!(),
             ),
             Sharing::With(function, identity) => {
-                let function = quote_spanned!(ends(function).1=> #function::elemental());
-                quote!(#PRIVATE::reduce_with::<#container, _>(#function, #identity))
+                let span = ends(function).1;
+                let private = PRIVATE.at(span);
+                quote_spanned! {span=>
+                    #private::reduce_with::<#container, _>(#function::elemental(), #identity)
+                }
             }
         };
         sharings.push(quote!(#position => ::core::option::Option::Some(#sharing),));

@@ -55,7 +55,7 @@ where
 }
 
 /// `#[reduce(with = function, identity = ..)]` on an `A`.
-pub fn reduce_with<A: Accumulator, F: Combines<A::Item>>(
+pub fn reduce_with<A: Accumulator + ?Sized, F: Combines<A::Item>>(
     function: F,
     identity: A::Item,
 ) -> Sharing {
@@ -90,7 +90,7 @@ impl<T: Element, F: Elemental<Input = (T, T), Output = T>> Combines<T> for F {
     note = "for other elements, write `#[reduce(with = f, identity = ..)]`, where `f` is `#[elemental]`",
     note = "a type parameter needs the bound `variflow::algorithm::Number` or `variflow::linalg::Real`"
 )]
-pub trait Numbers: Sized {
+pub trait Numbers {
     /// Integers wrap.
     fn sum() -> Sharing;
     /// A NaN is kept.
@@ -100,7 +100,7 @@ pub trait Numbers: Sized {
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Accumulator<Item: Operators>> Numbers for A {
+impl<A: Accumulator<Item: Operators> + ?Sized> Numbers for A {
     fn sum() -> Sharing {
         A::Item::by_sum()
     }

@@ -12,7 +12,7 @@ use super::current;
 use super::gates::Gates;
 use super::machine::Machine;
 use crate::cpu::{self, Workers};
-use crate::graph::Pending;
+use crate::graph::{OpenWriters, Pending};
 use crate::hypervisor::Sample;
 use crate::observe::{self, ContextId};
 use crate::plan::Resources;
@@ -35,6 +35,7 @@ pub(crate) struct Inner {
     pub(super) number: u64,
     pub(crate) resources: Resources,
     pub(crate) pending: Arc<Pending>,
+    pub(in crate::engine) open_writers: OpenWriters,
     pub(in crate::engine) gates: Gates,
     pub(in crate::engine) accounts: Accounts,
     /// The same as `resources.cpu`, unless that is simulated.
@@ -138,6 +139,7 @@ impl Inner {
             number,
             resources: Resources::new(cpu, Arc::clone(&machine.gpus)),
             pending,
+            open_writers: OpenWriters::default(),
             gates: Gates::default(),
             accounts: Accounts::default(),
             threads: None,
