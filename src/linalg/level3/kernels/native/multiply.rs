@@ -21,6 +21,8 @@ const BLOCK_COLUMN_BYTES: usize = 1024;
 const SLAB_COLS: usize = 256 * WIDTH;
 /// An operand that spans no more bytes than this gains nothing from packing.
 const IN_PLACE_BYTES: usize = 64 << 10;
+/// Nor does a B whose columns start no further apart than this, as a tile's do.
+const CLOSE_BYTES: usize = 4 << 10;
 
 /// C ← alpha A B + beta C, on all of C or `only` one triangle.
 pub(super) struct Product<'a, T> {
@@ -78,6 +80,11 @@ fn is_small<T: Copy>(block: Block<T>) -> bool {
     lines * block.stride() * size_of::<T>() <= IN_PLACE_BYTES
 }
 
+/// Whether a panel of B, given Bᵀ, lies almost as it would be packed: in short columns, side by side.
+fn has_close_columns<T: Copy>(transposed: Block<T>) -> bool {
+    transposed.is_row_major() && transposed.stride() * size_of::<T>() <= CLOSE_BYTES
+}
+
 /// `range` in equal pieces of at most `most`, which are multiples of `unit` but for the last.
 fn pieces(range: Range<usize>, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
     let size = range.len().div_ceil(range.len().div_ceil(most).max(1));
@@ -104,7 +111,7 @@ impl<T: Lanes> Product<'_, T> {
         let block_rows = BLOCK_COLUMN_BYTES / size_of::<T>();
         // Whole vectors are loaded from A, so in place they must be its own elements.
         let a_in_place = !a.is_row_major() && rows % lanes::<T, S>() == 0 && is_small(a);
-        let b_in_place = is_small(b);
+        let b_in_place = is_small(b) || has_close_columns(b);
         let a_len = rows.min(block_rows).next_multiple_of(height) * depth.min(DEPTH);
         let b_len = cols.min(SLAB_COLS).next_multiple_of(WIDTH) * depth.min(DEPTH);
         with_scratch(
