@@ -57,20 +57,15 @@ fn factorise(tiles: &mut [&mut Matrix<f64>], top: usize) -> Pivots {
     fn recursive(mut tiles: Vec<DenseMut<f64>>, top: usize) -> Result<Pivots> {
         let (rows, cols) = (tiles.iter().map(DenseMut::rows).sum(), tiles[0].cols());
         let mut panel = Vec::with_capacity(rows * cols);
-        for col in 0..cols {
-            (tiles.iter_mut()).for_each(|tile| panel.extend_from_slice(tile.column_mut(col)));
-        }
+        (0..cols).for_each(|col| gather(&tiles, col, &mut panel));
         let mut pivots = Vec::new();
         halve(&mut panel, rows, &mut pivots)?;
         if let Some(col) = (0..cols).find(|col| !panel[col * rows + col].is_normal()) {
             let message = format!("the matrix is singular: column {} has no pivot", top + col);
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        for (col, mut column) in panel.chunks(rows).enumerate() {
-            for tile in &mut tiles {
-                let part = column.split_off(..tile.rows()).expect("the rows add up");
-                tile.column_mut(col).copy_from_slice(part);
-            }
+        for (col, column) in panel.chunks(rows).enumerate() {
+            scatter(column, &mut tiles, col);
         }
         Ok(pivots.into_iter().map(|row| top + row).collect())
     }
@@ -82,15 +77,27 @@ fn swap_rows(pivots: &[Object<Pivots>], tiles: &mut [&mut Matrix<f64>], top: usi
     #[variant]
     #[flow(R, RW, NA)]
     fn serial(pivots: Vec<&Pivots>, mut tiles: Vec<DenseMut<f64>>, top: usize) {
-        let place = |row: usize| (row / tiles[0].rows(), row % tiles[0].rows());
-        let swaps = pivots.into_iter().flatten().enumerate();
-        let swaps = Vec::from_iter(swaps.map(|(row, other)| (place(row), place(other - top))));
+        let pivots = Vec::from_iter(pivots.into_iter().flatten().map(|row| row - top));
+        let (rows, mut column) = (tiles.iter().map(DenseMut::rows).sum(), Vec::new());
+        // Two copies in order cost less than swaps in place, each of which would miss the cache.
         for col in 0..tiles[0].cols() {
-            let mut parts = Vec::from_iter(tiles.iter_mut().map(|tile| tile.column_mut(col)));
-            for &((a, i), (b, j)) in &swaps {
-                (parts[a][i], parts[b][j]) = (parts[b][j], parts[a][i]);
-            }
+            column.clear();
+            gather(&tiles, col, &mut column);
+            permute(&mut column, rows, &pivots, 0);
+            scatter(&column, &mut tiles, col);
         }
+    }
+}
+
+/// Appends one column of the matrix, from the tiles that it runs through.
+fn gather(tiles: &[DenseMut<f64>], col: usize, to: &mut Vec<f64>) {
+    (tiles.iter()).for_each(|tile| to.extend_from_slice(tile.as_dense().column(col)));
+}
+
+/// Puts one back.
+fn scatter(column: &[f64], tiles: &mut [DenseMut<f64>], col: usize) {
+    for (part, tile) in column.chunks(tiles[0].rows()).zip(tiles) {
+        tile.column_mut(col).copy_from_slice(part);
     }
 }
 

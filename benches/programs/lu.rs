@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::time::Duration;
 
 use libloading::Library;
-use variflow::{Dense, Matrix};
+use variflow::Matrix;
 
 use crate::race::compare;
 use crate::support::seconds;
@@ -28,39 +28,61 @@ type Dgetrf = unsafe extern "C" fn(
 /// `ORDER=N` and `TILE=N` choose another size.
 pub fn run(name: &str) {
     let setting = |name, usual| std::env::var(name).map_or(usual, |it| it.parse().expect("a size"));
-    let (order, tile): (usize, usize) = (setting("ORDER", 4096), setting("TILE", 256));
+    let (order, tile): (usize, usize) = (setting("ORDER", 4096), setting("TILE", 384));
     let Some(dgetrf) = openblas(name) else { return };
     let mut random = fastrand::Rng::with_seed(1);
     let matrix = Matrix::from_fn(order, order, |_, _| random.f64() - 0.5).unwrap();
     let a = matrix.read_dense().unwrap();
-    let check = |factors: Dense<f64>, pivots: &[usize]| {
-        let residual = example::residual(a, factors, pivots);
-        assert!(residual < 1e-10, "the residual is {residual:e}");
-    };
+    let (mut our_pivots, mut their_pivots) = (Vec::new(), vec![0; order]);
 
     // Each side starts with the matrix in its own layout, and on huge pages.
+    let original = matrix.clone().into_tiles(tile).unwrap();
+    let mut tiles = matrix.clone().into_tiles(tile).unwrap();
     let ours = || {
-        let (mut tiles, mut pivots) = (matrix.clone().into_tiles(tile).unwrap(), Vec::new());
-        let time = seconds(|| pivots = example::lu(&mut tiles).unwrap());
-        check(tiles.into_matrix().unwrap().read_dense().unwrap(), &pivots);
-        time
+        let (from, to) = (original.select((.., ..)), tiles.select_mut((.., ..)));
+        for (from, to) in from.unwrap().into_iter().zip(to.unwrap()) {
+            to.write().unwrap().copy_from_slice(from.read().unwrap());
+        }
+        seconds(|| our_pivots = example::lu(&mut tiles).unwrap())
     };
+    let (mut copy, n) = (Matrix::zeros(order, order).unwrap(), order as c_int);
     let theirs = || {
-        let (mut copy, n) = (Matrix::zeros(order, order).unwrap(), order as c_int);
-        let (values, mut pivots, mut info) = (copy.write().unwrap(), vec![0; order], 0);
+        let (values, mut info) = (copy.write().unwrap(), 0);
         values.copy_from_slice(a.values());
-        let (values, swaps) = (values.as_mut_ptr(), pivots.as_mut_ptr());
+        let (values, swaps) = (values.as_mut_ptr(), their_pivots.as_mut_ptr());
         // SAFETY: the arrays have the sizes that it is told.
         let time = seconds(|| unsafe { dgetrf(&n, &n, values, &n, swaps, &mut info) });
-        let pivots = Vec::from_iter(pivots.into_iter().map(|row| row as usize - 1));
-        check(copy.read_dense().unwrap(), &pivots);
         std::thread::sleep(SPIN);
         time
     };
     compare(name, "openblas", 1.05, ours, theirs);
+
+    let their_pivots = Vec::from_iter(their_pivots.into_iter().map(|row| row as usize - 1));
+    for (factors, pivots) in [
+        (tiles.into_matrix().unwrap(), our_pivots),
+        (copy, their_pivots),
+    ] {
+        let residual = example::residual(a, factors.read_dense().unwrap(), &pivots);
+        assert!(residual < 1e-10, "the residual is {residual:e}");
+    }
 }
 
-/// The routine, on as many threads as we have, unless it would be a weak peer.
+/// The kernels that OpenBLAS should use, where it might choose older ones: `CORETYPE`, or the widest.
+pub fn openblas_kernels() -> Option<String> {
+    #[cfg(target_arch = "x86_64")]
+    let widest = match (
+        is_x86_feature_detected!("avx512vl"),
+        is_x86_feature_detected!("avx2"),
+    ) {
+        (true, _) => Some("SkylakeX"),
+        (false, has_avx2) => has_avx2.then_some("Haswell"),
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let widest: Option<&str> = None;
+    std::env::var("CORETYPE").ok().or(widest.map(Into::into))
+}
+
+/// The routine, on as many threads as we have.
 fn openblas(name: &str) -> Option<Dgetrf> {
     // SAFETY: OpenBLAS's initialisers have no preconditions.
     let Ok(library) = (unsafe { Library::new("libopenblas.so.0") }) else {
@@ -78,11 +100,6 @@ fn openblas(name: &str) -> Option<Dgetrf> {
         let kernels = CStr::from_ptr(kernels.unwrap()()).to_string_lossy();
         (kernels, get.unwrap()(), *library.get("dgetrf_").unwrap())
     };
-    // It falls back to these on a processor that is newer than it is.
-    if kernels == "Prescott" {
-        println!("{name}: not measured: OpenBLAS does not know this CPU; set OPENBLAS_CORETYPE");
-        return None;
-    }
     println!("{name}: OpenBLAS has its {kernels} kernels, on {threads} threads");
     Some(dgetrf)
 }

@@ -36,6 +36,10 @@ fn main() {
     let home = tempfile::tempdir().expect("a temporary folder");
     // SAFETY: there is no other thread yet.
     unsafe { std::env::set_var("VARIFLOW_HOME", home.path()) };
+    if let Some(kernels) = lu::openblas_kernels() {
+        // SAFETY: as above.
+        unsafe { std::env::set_var("OPENBLAS_CORETYPE", kernels) };
+    }
     variflow::Settings::new()
         .save(false)
         .apply()
