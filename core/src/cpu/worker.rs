@@ -16,8 +16,8 @@ const NAP: Duration = Duration::from_millis(1);
 /// A program that makes this many calls in a nap's time is doing little else.
 const BURST: u64 = 64;
 
-/// A call under this takes less than handing it over does. After one, a worker that has found the
-/// queue empty stays away for `LEAD`, so that it does not take each call as it is made.
+/// A call under this takes less than handing it over does. After one, a worker that has less than a
+/// batch to go on with stays away for `LEAD`, so that it does not take each call as it is made.
 const TRIFLING_NANOS: u64 = 500;
 const LEAD: Duration = Duration::from_micros(4);
 
@@ -111,7 +111,11 @@ impl Worker<'_> {
             } else if !team::run(self.workers, index, job, &mut streak) {
                 return false;
             }
-            let next = (!slots.is_recalled(index)).then(|| streak.next().or_else(|| self.pop()));
+            let mut pop = || match is_trifling && self.workers.queue.has_only_a_trickle(index) {
+                true => None,
+                false => self.pop(),
+            };
+            let next = (!slots.is_recalled(index)).then(|| streak.next().or_else(&mut pop));
             let Some(next) = next.flatten() else {
                 // First, so that whoever the streak's end wakes finds the slot free.
                 slots.release(index);

@@ -29,7 +29,12 @@ impl<T> Line<T> {
     #[inline]
     pub(crate) fn push(&mut self, priority: i32, item: T) {
         if priority == 0 {
-            return self.ordinary.push_back(item);
+            self.ordinary.push_back(item);
+            // The places ahead were last read by whoever took their jobs.
+            if let Some(last) = self.ordinary.back() {
+                crate::thread::prefetch(std::ptr::from_ref(last).wrapping_add(4).cast(), 1);
+            }
+            return;
         }
         self.arrivals += 1;
         let rank = (priority, Reverse(self.arrivals));

@@ -144,6 +144,13 @@ impl ReadyQueue {
         }
     }
 
+    /// Whether `worker` has no job of its own, and less than a batch has been submitted.
+    #[inline]
+    pub(crate) fn has_only_a_trickle(&self, worker: usize) -> bool {
+        let queues = self.per_worker.as_ref();
+        queues.is_some_and(|queues| queues.has_only_a_trickle(worker))
+    }
+
     /// Whether asking is worth it, for a worker whose `last` answer was this.
     #[inline]
     pub(crate) fn has_job_after(&self, last: NoJob) -> bool {

@@ -144,6 +144,13 @@ impl WorkerQueues {
                 .is_none_or(|next| next.top() <= i64::from(priority))
     }
 
+    #[inline]
+    pub(super) fn has_only_a_trickle(&self, worker: usize) -> bool {
+        self.of(worker).top() == EMPTY
+            && self.submitted.top() != EMPTY
+            && self.submitted.jobs.len.load(Relaxed) < BATCH
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.all().all(|queue| queue.top() == EMPTY)
     }
