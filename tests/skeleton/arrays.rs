@@ -87,15 +87,27 @@ fn order(mut x: i64) -> i64 {
 }
 
 #[elemental]
+fn swapping(x: i64) -> i64 {
+    let mut w = [x, 3, -x];
+    let [mut a, mut b] = [x % 5, 2];
+    if a > b {
+        [a, b] = [b, a + b];
+    }
+    [w[0], _, w[1]] = w;
+    [[w[2], a], [_, b]] = [[a, w[2]], [0, b * 7]];
+    a + 10 * b + 100 * w[0] + 1000 * w[1] + 10_000 * w[2]
+}
+
+#[elemental]
 fn program(x: i64, which: u64) -> i64 {
-    [sorting(x), nesting(x), order(x)][which as usize]
+    [sorting(x), nesting(x), order(x), swapping(x)][which as usize]
 }
 
 #[test]
 fn programs_agree() {
     with_gpu().run(|| {
         let (x, mut y) = (Vector::from_iter(-20..20), Vector::zeros(40));
-        for which in 0..3 {
+        for which in 0..4 {
             map::call(program::elemental().bind(which), &x, &mut y)
                 .variant("cuda")
                 .submit();
@@ -150,5 +162,32 @@ fn an_index_past_the_end_fails_the_call_on_every_variant() {
                 "{variant}, {which}"
             );
         }
+    });
+}
+
+#[test]
+fn a_bound_function_cannot_be_called_from_a_body_through_an_alias() {
+    #[elemental]
+    fn add(x: u64, by: u64) -> u64 {
+        x + by
+    }
+
+    #[allow(non_camel_case_types)]
+    type same = variflow::skeleton::BoundScalar<add, u64>;
+
+    fn same(x: u64) -> u64 {
+        x
+    }
+
+    #[elemental]
+    fn outer(x: u64) -> u64 {
+        same(x)
+    }
+
+    with_gpu().gpus_may_idle().run(|| {
+        let (x, mut y) = (Vector::from([1]), Vector::zeros(1));
+        let call = map::call(outer::elemental(), &x, &mut y).variant("cuda");
+        let error = call.submit().wait().unwrap_err().to_string();
+        assert!(error.contains("cannot call a bound one"), "{error}");
     });
 }

@@ -52,6 +52,20 @@ impl Translator<'_> {
         items.collect()
     }
 
+    /// `[a, _, c] = array`.
+    pub fn store_apart(&mut self, it: &ExprArray, array: &TokenStream) -> TokenStream {
+        let items = it.elems.iter().enumerate();
+        let items = items.filter(|(_, left)| !matches!(bare(left), Expr::Infer(_)));
+        let stores = items.map(|(index, left)| {
+            let index = emit(it.span(), "constant", quote!(#index));
+            let element = emit(it.span(), "element", quote!(#array, #index));
+            self.store(left, element, |_, value| value)
+        });
+        let stores: Vec<_> = stores.collect();
+        let unit = emit(it.span(), "constant", quote!(()));
+        quote!({ #(#stores;)* #unit })
+    }
+
     /// The array that a `for` goes over, and how the loop's name stands to an element. `None` if
     /// `iterator` cannot be an array or a shared borrow of one.
     pub fn elements(&mut self, iterator: &Expr) -> Option<(TokenStream, Binding)> {

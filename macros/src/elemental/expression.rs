@@ -116,17 +116,31 @@ impl Translator<'_> {
         right: &Expr,
         combine: impl FnOnce(TokenStream, TokenStream) -> TokenStream,
     ) -> TokenStream {
-        if self
-            .binding(bare(left))
-            .is_some_and(|binding| binding != Binding::Value)
-        {
-            return self.refuse(left, "an assignment to a reference: write `*` before it");
+        let (value, evaluated) = (local("value"), self.value(right));
+        let store = self.store(left, quote!(#value), combine);
+        quote!({ let #value = #evaluated; #store })
+    }
+
+    /// The same for a `value` that has been evaluated. `left` may take it apart.
+    pub fn store(
+        &mut self,
+        left: &Expr,
+        value: TokenStream,
+        combine: impl FnOnce(TokenStream, TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        match bare(left) {
+            Expr::Array(it) => self.store_apart(it, &value),
+            Expr::Struct(_) => self.refuse(left, "a struct left of `=`: assign each field"),
+            name if self.binding(name).is_some_and(|it| it != Binding::Value) => {
+                self.refuse(left, "an assignment to a reference: write `*` before it")
+            }
+            _ => {
+                let (place, found) = (local("place"), self.place(left));
+                let stored = combine(quote!(#place), value);
+                let store = emit(left.span(), "assign", quote!(#place, #stored));
+                quote!({ let #place = #found; #store })
+            }
         }
-        let (value, place) = (local("value"), local("place"));
-        let (evaluated, found) = (self.value(right), self.place(left));
-        let stored = combine(quote!(#place), quote!(#value));
-        let store = emit(left.span(), "assign", quote!(#place, #stored));
-        quote!({ let #value = #evaluated; let #place = #found; #store })
     }
 
     fn binary(&mut self, it: &ExprBinary) -> TokenStream {

@@ -44,6 +44,8 @@ struct Unit {
     current: Function,
     bound_bytes: usize,
     scalars: usize,
+    /// How many `#[elemental]` functions are being defined, one inside another.
+    open_bodies: usize,
     may_fault: bool,
     mistake: Option<String>,
 }
@@ -118,7 +120,10 @@ impl Emitter {
             // Two modules may each have an `f`, and a Rust name may be no name in C.
             let letters: String = name.chars().filter(char::is_ascii).collect();
             let unique = self.var::<()>(String::new(), None).id;
-            self.define::<F>(format!("f{unique}_{letters}"), body)
+            self.0.borrow_mut().open_bodies += 1;
+            let callee = self.define::<F>(format!("f{unique}_{letters}"), body);
+            self.0.borrow_mut().open_bodies -= 1;
+            callee
         });
         self.0
             .borrow_mut()
@@ -147,6 +152,7 @@ impl Emitter {
 
     /// The next of the values that were given to `bind`.
     pub(super) fn bound<T: Value>(&self) -> Var<T> {
+        self.refuse_inside_a_body();
         let offset = self.0.borrow().bound_bytes;
         self.0.borrow_mut().bound_bytes += size_of::<T>();
         if offset + size_of::<T>() > BOUND_WORDS * 8 {
@@ -163,6 +169,7 @@ impl Emitter {
 
     /// The next of the scalars that were given to `bind_scalar`.
     pub(super) fn scalar<T: Value>(&self) -> Var<T> {
+        self.refuse_inside_a_body();
         let index = self.0.borrow().scalars;
         self.0.borrow_mut().scalars += 1;
         if index >= MOST_SCALARS {
@@ -174,6 +181,14 @@ impl Emitter {
                 "*(const {}*)state.scalars[{index}]",
                 c_type::<T>()
             )),
+        }
+    }
+
+    /// A body finds its callees by type, and a type alias can name a bound function there. No launch
+    /// would pass that one's values.
+    fn refuse_inside_a_body(&self) {
+        if self.0.borrow().open_bodies > 0 {
+            self.mistake("an elemental function cannot call a bound one".into());
         }
     }
 
