@@ -127,8 +127,11 @@ pub(super) fn ask<P: Pending>(
         let bucket = measurement.bucket;
         let output = pending.run(Chosen(measurement.variant));
         measurement.finish();
-        let tag = tag::<P>(bucket.preferred(), work, class);
-        P::Component::instances().recent.put(tag, bucket);
+        // A bucket that classes share has no tag of its own.
+        if !costs::<P>().has_too_many_classes() {
+            let tag = tag::<P>(bucket.preferred(), work, class);
+            P::Component::instances().recent.put(tag, bucket);
+        }
         output
     }
 

@@ -292,6 +292,10 @@ impl Costs {
         }
     }
 
+    pub(crate) fn has_too_many_classes(&self) -> bool {
+        self.overflow.get().is_some()
+    }
+
     #[cold]
     #[inline(never)]
     fn add_class(&self, key: ClassKey) -> &Class {
