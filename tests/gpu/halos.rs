@@ -128,8 +128,8 @@ fn verify_compares_a_tiles_own_cells() {
             (wrong.kind(), idle.kind()),
             (ErrorKind::Mismatch, ErrorKind::Mismatch)
         );
-        assert_mentions(wrong, &["`new` at index 0 is 7, but `serial` gives 9"]);
-        assert_mentions(idle, &["`new` unwritten at index 0"]);
+        assert_mentions(wrong, &["`new` at cell [0] is 7, but `serial` gives 9"]);
+        assert_mentions(idle, &["`new` unwritten at cell [0]"]);
         assert_eq!(new.to_vec().unwrap(), Vec::from_iter(0..12));
     });
 }

@@ -87,7 +87,8 @@ impl<T: Element, F: Elemental<Input = (T, T), Output = T>> Combines<T> for F {
 /// A container of numbers, for which the operators with names exist.
 #[diagnostic::on_unimplemented(
     message = "`sum`, `min` and `max` reduce into a `Vector`, a `Scalar` or a `Matrix` of numbers, which `{Self}` is not",
-    note = "for other elements, write `#[reduce(with = f, identity = ..)]`, where `f` is `#[elemental]`",
+    note = "for such a container of other elements, write `#[reduce(with = f, identity = ..)]`, where `f` is `#[elemental]`",
+    note = "any other operand, such as an `Object` or a list, can have `#[commute]`",
     note = "a type parameter needs the bound `variflow::algorithm::Number` or `variflow::linalg::Real`"
 )]
 pub trait Numbers {

@@ -24,6 +24,21 @@ pub(super) struct Output {
     shape: Option<Shape>,
 }
 
+impl Output {
+    /// Where the element that was compared at `index` is, as the user knows it.
+    pub(super) fn position(&self, index: usize) -> String {
+        let Some(Shape {
+            size: [x, y, z], ..
+        }) = self.shape
+        else {
+            return format!("index {index}");
+        };
+        let cell = [index % x, index / x % y, index / x / y];
+        let axes = if z > 1 { 3 } else { 1 + usize::from(y > 1) };
+        format!("cell {:?}", &cell[..axes])
+    }
+}
+
 /// One object that the call writes. It cannot be filled, so under `W` too it starts as it was.
 pub(super) struct WrittenObject {
     pub(super) copy: Box<dyn CopiedObject>,
@@ -65,8 +80,13 @@ impl Bench {
                 .then(|| unsafe { contents(buffer) })
                 .transpose()?;
             if access.writes() {
+                // A tile's other buffers are only copies of its outer cells.
+                let is_tile = |it: &Buffer| copies.1.iter().any(|tile| tile.0 == it.identity());
+                let tiles = all.iter().filter(|it| it.0 == *parameter && is_tile(&it.1));
                 let label = match written(*parameter, &all) {
-                    1 => format!("`{}`", names[*parameter]),
+                    count if count == 1 || is_tile(buffer) && tiles.count() == 1 => {
+                        format!("`{}`", names[*parameter])
+                    }
                     _ => format!(
                         "container {} of `{}`",
                         written(*parameter, &all[..place]),

@@ -220,8 +220,9 @@ impl<C: TaskComponent<Output: PartialEq + Debug>> Trial<'_, C> {
                 .position(is_unwritten)
             {
                 return Err(format!(
-                    "it leaves {} unwritten at index {index}, but `W` promises to write all of it",
-                    output.label
+                    "it leaves {} unwritten at {}, but `W` promises to write all of it",
+                    output.label,
+                    output.position(index)
                 ));
             }
         }
@@ -252,7 +253,7 @@ impl<C: TaskComponent<Output: PartialEq + Debug>> Trial<'_, C> {
             let index = self.tolerance.first_difference(element, one, other)?;
             let show = |array| self.tolerance.show(element, array, index);
             Some((
-                format!("{} at index {index}", output.label),
+                format!("{} at {}", output.label, output.position(index)),
                 show(one),
                 show(other),
             ))
