@@ -61,6 +61,10 @@ pub fn progress(steps: u64) -> ProgressBar {
 }
 
 pub fn read_trace(path: &Path) -> Result<Trace> {
+    Trace::of_run(path, read_trace_file)
+}
+
+fn read_trace_file(path: &Path) -> Result<Trace> {
     let read = || {
         let file = Trace::open(path)?;
         let bar = progress(file.metadata()?.len()).with_message("reading the trace");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use variflow::Result;
 use variflow::schedule::{Eager, Heft, Priority, Stealing};
-use variflow::simulate::{Cost, Graph, Machine, Simulation};
+use variflow::simulate::{Cost, Graph, Machine, Network, Simulation};
 use variflow_core::trace::{Call, Trace};
 
 use crate::output::{self, duration, invalid};
@@ -24,6 +24,12 @@ pub struct Options {
     /// This many GPUs instead
     #[arg(long, value_name = "N")]
     gpus: Option<usize>,
+    /// For the trace of a cluster, the latency between its machines [default: 5e-6]
+    #[arg(long, value_name = "SECONDS")]
+    latency: Option<f64>,
+    /// For the trace of a cluster, the bandwidth of each machine [default: 1e10]
+    #[arg(long, value_name = "BYTES_A_SECOND")]
+    bandwidth: Option<f64>,
     /// Every context's scheduler
     #[arg(long, value_enum, default_value_t)]
     scheduler: Scheduler,
@@ -89,7 +95,21 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
         return Err(invalid(advice("GPU", "--gpu-cost", &no_gpu_cost)));
     }
 
-    let simulation = Simulation::new(&graph, &machine);
+    let (mut simulation, machines) = (Simulation::new(&graph, &machine), trace.ranks.len().max(1));
+    if machines > 1 {
+        let network = Network::new(machines);
+        let network = options.latency.into_iter().fold(network, Network::latency);
+        simulation = simulation.network(
+            options
+                .bandwidth
+                .into_iter()
+                .fold(network, Network::bandwidth),
+        );
+    } else if options.latency.or(options.bandwidth).is_some() {
+        return Err(invalid(
+            "--latency and --bandwidth need the trace of several ranks",
+        ));
+    }
     let bar = output::progress(1).with_message("simulating");
     bar.enable_steady_tick(std::time::Duration::from_millis(250));
     let outcome = match options.scheduler {
@@ -100,16 +120,25 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
     }
     .run()?;
     drop(bar);
-    let bound = graph.lower_bound(&machine)?;
+    let bound = match machines {
+        1 => graph.lower_bound(&machine)?,
+        // One machine with all their workers is no slower, if there can be one so large.
+        _ => machine
+            .resized(cores * machines, gpus * machines)
+            .map_or(Ok(0.0), |all| graph.lower_bound(&all))?,
+    };
     if json {
         return output::print_json(&json!({
             "calls": graph.calls(),
+            "machines": machines,
             "cores": cores,
             "gpus": gpus,
             "recorded_seconds": recorded,
             "simulated_seconds": outcome.seconds,
             "lower_bound_seconds": bound,
             "bytes_moved": outcome.bytes_moved,
+            "messages": outcome.messages,
+            "bytes_sent": outcome.bytes_sent,
             "core_utilisation": outcome.core_utilisation,
             "gpu_utilisation": outcome.gpu_utilisation,
             "no_core_cost": no_core_cost,

@@ -144,7 +144,7 @@ impl Cluster {
 
     /// The node, for a call that every rank makes.
     pub(crate) fn node(&self) -> Result<Option<&'static Node>> {
-        remote::check_outside_variant().map(|()| self.0.node)
+        remote::check_caller().map(|()| self.0.node)
     }
 
     pub(crate) fn existing(&self, rank: usize) -> Result<u32> {

@@ -3,11 +3,10 @@
 use std::panic::Location;
 
 use variflow_core::Result;
-use variflow_core::engine::remote::Answer;
+use variflow_core::engine::remote::{Answer, tree};
 
 use crate::link::Address;
 use crate::node::Node;
-use crate::tree;
 
 /// One rank's part in a call that waits for all ranks.
 pub(crate) struct Collective {

@@ -8,11 +8,14 @@
 //! - `journal` records a rank's calls, and compares them with its neighbours'.
 //! - `node` is one rank's state, and the progress that any of its threads can make.
 //! - `router` turns calls into sends and receives.
+//! - `balance` shares out a skeleton's items.
 //! - `life` joins and leaves, and ends a job that has failed.
 
+mod balance;
 mod cluster;
 mod collective;
 mod containers;
+mod dealer;
 mod journal;
 mod ledger;
 mod life;
@@ -22,9 +25,9 @@ mod node;
 mod outcomes;
 mod router;
 mod share;
-mod tree;
 mod wire;
 
+pub use balance::share_out;
 pub use cluster::{Cluster, Traffic};
 pub use variflow_core::container::distributed::Data;
 

@@ -106,7 +106,7 @@ fn serve(node: &'static Node, spin: Duration) {
     remote::keep_to_share();
     let (mut active_at, mut marked_at) = (Instant::now(), Instant::now());
     while !MAY_CLOSE.load(SeqCst) {
-        let has_moved = node.progress();
+        let has_moved = node.serve();
         let now = Instant::now();
         if has_moved || node.is_woken.load(Relaxed) && node.is_woken.swap(false, Relaxed) {
             active_at = now;
@@ -127,7 +127,7 @@ fn serve(node: &'static Node, spin: Duration) {
             abort(node, error);
         }
         let calm = now - active_at;
-        if remote::is_busy() {
+        if node.is_busy() {
             // The workers poll between their calls, and the first to run out of them wakes this thread.
             std::thread::park_timeout(LONGEST_NAP);
         } else if calm < spin && node.is_expecting.load(Relaxed) {
@@ -161,7 +161,11 @@ fn abort(node: &Node, error: &Error) -> ! {
 /// Waits for this rank's calls on distributed data and for the other ranks, and ends MPI. After a
 /// failure it returns at once.
 pub(crate) fn leave(node: &'static Node) {
-    if IS_LEAVING.swap(true, SeqCst) {
+    let Some(&(_, process, location)) = JOINED.get() else {
+        return;
+    };
+    // A forked child has no part in the job.
+    if process != std::process::id() || IS_LEAVING.swap(true, SeqCst) {
         return;
     }
     let fail = |what| {
@@ -172,10 +176,9 @@ pub(crate) fn leave(node: &'static Node) {
     };
     if std::thread::panicking() {
         return fail("has panicked");
-    } else if remote::check_outside_variant().is_err() {
+    } else if remote::check_caller().is_err() {
         return fail("has left its cluster inside a variant");
     }
-    let location = JOINED.get().map_or(Location::caller(), |joined| joined.2);
     let farewell = Collective::begin(node, ("leave the cluster joined", location), 0);
     node.mark();
 
@@ -218,7 +221,7 @@ extern "C" fn on_exit() {
     IS_EXITING.store(true, SeqCst);
     // This thread has lost its thread-local variables, and may be in the middle of anything.
     let leaving = remote::spawn("variflow exit", || leave(node));
-    if leaving.is_err() || remote::check_outside_variant().is_err() {
+    if leaving.is_err() || remote::check_caller().is_err() {
         abort(
             node,
             &cluster_error("it has exited in the middle of a call"),

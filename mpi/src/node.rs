@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use variflow_core::engine::remote::{self, Answer, mix};
 use variflow_core::{Buffer, Error, Result};
 
+use crate::dealer::Dealer;
 use crate::journal::{Journal, Stamp};
 use crate::link::{Address, Event, Link, Order, Sink, Source};
 use crate::mpi::Mpi;
@@ -32,6 +33,9 @@ pub(crate) struct Node {
     pub(crate) size: u32,
     journal: Mutex<Journal>,
     pub(crate) outcomes: Mutex<Outcomes>,
+    pub(crate) dealer: Mutex<Dealer>,
+    /// Whether a skeleton has this rank's cores.
+    pub(crate) is_computing: AtomicBool,
     pub(crate) link: Mutex<Link>,
     orders: Mutex<Vec<Order>>,
     /// The link's, as of its last step.
@@ -90,6 +94,8 @@ impl Node {
             size: world.size,
             journal: Mutex::new(Journal::new(world.rank, world.size)),
             outcomes: Mutex::default(),
+            dealer: Mutex::default(),
+            is_computing: AtomicBool::new(false),
             link: Mutex::new(Link::new(mpi)),
             orders: Mutex::default(),
             is_expecting: AtomicBool::new(false),
@@ -197,10 +203,15 @@ impl Node {
     pub(crate) fn hurry(&self) {
         if !IS_DEFERRING.with(Cell::get) {
             self.progress();
-            if !remote::is_busy() {
+            if !self.is_busy() {
                 self.wake_if_expecting();
             }
         }
+    }
+
+    /// Whether the progress thread could run only at the cost of other work.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.is_computing.load(Relaxed) || remote::is_busy()
     }
 
     pub(crate) fn wake_if_expecting(&self) {
@@ -212,6 +223,15 @@ impl Node {
 
     /// Has the link take a step, unless another thread is doing so. Returns whether anything happened.
     pub(crate) fn progress(&self) -> bool {
+        self.advance(false)
+    }
+
+    /// The same for the progress thread, which is in the middle of nothing and so may run tiny calls.
+    pub(crate) fn serve(&self) -> bool {
+        self.advance(true)
+    }
+
+    fn advance(&self, may_run_calls: bool) -> bool {
         let _deferring = Deferring::start();
         let (mut orders, mut events, mut has_moved) = (Vec::new(), Vec::new(), false);
         while let Some(mut link) = self.link.try_lock() {
@@ -221,7 +241,9 @@ impl Node {
             self.is_expecting.store(link.is_expecting(), Relaxed);
             drop(link);
             has_moved |= !events.is_empty();
-            events.drain(..).for_each(|event| self.handle(event));
+            events
+                .drain(..)
+                .for_each(|event| self.handle(event, may_run_calls));
             if self.orders.lock().is_empty() {
                 break;
             }
@@ -229,10 +251,10 @@ impl Node {
         has_moved
     }
 
-    fn handle(&self, event: Event) {
+    fn handle(&self, event: Event, may_run_calls: bool) {
         match event {
             Event::Ended(turn, outcome) => {
-                turn.end(outcome);
+                turn.end(outcome, may_run_calls);
                 self.transfers.fetch_sub(1, SeqCst);
             }
             Event::Answered(answer, bytes) => answer.give(bytes),
@@ -250,6 +272,11 @@ impl Node {
             Notice::Dispute { agreed, calls } => {
                 let error = self.journal.lock().judge(peer, agreed, &calls);
                 self.order(Order::Fail(error));
+            }
+            Notice::Take { wish, key } => {
+                let run = self.dealer.lock().deal(wish, self.size);
+                let words = bytemuck::bytes_of(&[run.start, run.end]).to_vec();
+                self.send(Address { peer, key }, Ok(words));
             }
             Notice::Ask { serial, key } => {
                 let asker = Address { peer, key };

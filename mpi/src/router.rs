@@ -7,13 +7,12 @@
 use std::panic::Location;
 
 use variflow_core::engine::remote::{
-    self, Answer, BackEnd, Call, Home, Reduction, Route, Site, mix,
+    self, Answer, Call, Home, Peers, Reduction, Route, Site, mix, tree,
 };
 use variflow_core::{Buffer, Result};
 
 use crate::link::Address;
 use crate::node::{Node, Step};
-use crate::tree;
 use crate::wire::Notice;
 
 /// Why a buffer is sent.
@@ -32,7 +31,7 @@ pub(crate) struct Router(pub(crate) &'static Node);
 
 // SAFETY: `Step` says for each receive, and each copy that it drops, why nothing refers to the memory.
 // A rank counts as having a copy only once the receive is in line.
-unsafe impl BackEnd for Router {
+unsafe impl remote::Router for Router {
     fn route(&self, call: Call<'_>) -> Route {
         let (node, site) = (self.0, call.site);
         node.step(
@@ -81,16 +80,6 @@ unsafe impl BackEnd for Router {
         )
     }
 
-    fn ended(&self, serial: u64, outcome: &Result<()>) {
-        let askers = self.0.outcomes.lock().end(serial, outcome);
-        let tell = |asker| self.0.send(asker, outcome.clone().map(|()| Vec::new()));
-        self.0.afterwards(|| askers.into_iter().for_each(tell));
-    }
-
-    fn ask(&self, rank: u32, serial: u64) -> Answer {
-        self.0.ask(rank, |key| Notice::Ask { serial, key })
-    }
-
     unsafe fn release(&self, buffers: &[Buffer], location: &'static Location<'static>) {
         self.0
             .step(("release", location), digest(buffers), true, |step| {
@@ -99,6 +88,18 @@ unsafe impl BackEnd for Router {
                     unsafe { step.outdate(buffer, home, home.owner()) };
                 }
             });
+    }
+}
+
+impl Peers for Router {
+    fn ended(&self, serial: u64, outcome: &Result<()>) {
+        let askers = self.0.outcomes.lock().end(serial, outcome);
+        let tell = |asker| self.0.send(asker, outcome.clone().map(|()| Vec::new()));
+        self.0.afterwards(|| askers.into_iter().for_each(tell));
+    }
+
+    fn ask(&self, rank: u32, serial: u64) -> Answer {
+        self.0.ask(rank, |key| Notice::Ask { serial, key })
     }
 
     fn on_idle(&self) {

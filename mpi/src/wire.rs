@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use variflow_core::Result;
 
 use crate::cluster_error;
+use crate::dealer::Wish;
 use crate::ledger::Report;
 
 type Header = [u64; 4];
@@ -55,6 +56,8 @@ pub(crate) enum Notice {
     },
     /// It waits for the end of a call that the receiver runs.
     Ask { serial: u64, key: u64 },
+    /// It wants more of a skeleton's items.
+    Take { wish: Wish, key: u64 },
 }
 
 impl<'a> Frame<'a> {

@@ -16,6 +16,8 @@ mod run;
 pub(crate) use container::accumulate;
 pub use container::{Element, Visit, for_each, map, map_reduce, reduce, zip_map};
 pub use container::{Window, generate, map_indexed, stencil, zip_map_reduce};
+#[cfg(feature = "mpi")]
+pub use data::ClusterJob;
 pub use data::{Explanation, IntoItems, Items, Job, Skeleton, divide_and_conquer, over};
 pub(crate) use elemental::private;
 pub use elemental::{

@@ -3,6 +3,7 @@
 mod chains;
 mod gpus;
 mod hypervisor;
+mod networks;
 mod policies;
 mod resizing;
 mod scale;

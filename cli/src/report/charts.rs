@@ -56,7 +56,8 @@ impl<'a> Charts<'a> {
     /// A row for each thread and stream.
     pub fn timeline(&self, trace: &Trace) -> String {
         let calls = trace.calls.iter().map(|call| self.work(call));
-        let work = calls.chain(trace.copies.iter().map(|copy| (copy.interval, COPY)));
+        let copies = trace.copies.iter().chain(&trace.messages);
+        let work = calls.chain(copies.map(|copy| (copy.interval, COPY)));
         let mut tracks = BTreeMap::<u32, (f64, Vec<_>)>::new();
         for (interval, kind) in work {
             let track = tracks.entry(interval.track).or_default();

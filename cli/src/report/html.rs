@@ -3,7 +3,7 @@
 use variflow_core::trace::Trace;
 
 use super::charts::Charts;
-use super::summary::{Share, Summary};
+use super::summary::{Link, Share, Summary};
 use crate::output::{duration, quantity};
 use crate::page::{self, colour, escape, swatch, table};
 
@@ -58,7 +58,7 @@ pub fn page(name: &str, trace: &Trace, summary: &Summary<'_>) -> String {
             } else {
                 ""
             },
-            links(summary),
+            links("copies", &summary.links),
         ),
         (
             "Contexts",
@@ -66,9 +66,15 @@ pub fn page(name: &str, trace: &Trace, summary: &Summary<'_>) -> String {
             charts.contexts(&trace.resizes),
         ),
     ];
-    let sections = sections
+    let messages = (summary.ranks > 1).then(|| {
+        let lead = "The containers that went between ranks, and how long they took to arrive.";
+        ("Messages", lead, links("messages", &summary.messages))
+    });
+    let sections: String = sections
+        .into_iter()
+        .chain(messages)
         .map(|(title, lead, body)| format!("<h2>{title}</h2><p>{lead}</p>\n{body}"))
-        .concat();
+        .collect();
     page::document(
         name,
         &format!("<div class=\"figures\">{figures}</div>{ending}\n{sections}"),
@@ -107,11 +113,11 @@ fn shares(charts: &Charts<'_>, shares: &[Share<'_>]) -> String {
     ) + &left_out(shares.len())
 }
 
-fn links(summary: &Summary<'_>) -> String {
-    if summary.links.is_empty() {
+fn links(what: &str, links: &[Link<'_>]) -> String {
+    if links.is_empty() {
         return String::new();
     }
-    let rows = summary.links.iter().take(MOST_ROWS).map(|row| {
+    let rows = links.iter().take(MOST_ROWS).map(|row| {
         let bytes = row.bytes as f64;
         let speed = quantity(bytes / row.seconds.max(1e-9), "B/s");
         [
@@ -122,7 +128,7 @@ fn links(summary: &Summary<'_>) -> String {
             speed,
         ]
     });
-    table(["link", "copies", "bytes", "time", "speed"], rows) + &left_out(summary.links.len())
+    table(["link", what, "bytes", "time", "speed"], rows) + &left_out(links.len())
 }
 
 fn left_out(rows: usize) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
-use variflow_core::trace::{Call, Interval, Trace};
+use variflow_core::trace::{Call, Interval, Trace, Transfer};
 
 use super::graph;
 use crate::output::{duration, quantity};
@@ -20,6 +20,10 @@ pub struct Summary<'a> {
     /// The most time first.
     pub variants: Vec<Share<'a>>,
     pub links: Vec<Link<'a>>,
+    /// How many ranks' traces it has: none, unless the run was on a cluster.
+    pub ranks: usize,
+    /// Between each two of them.
+    pub messages: Vec<Link<'a>>,
     pub evictions: u64,
     /// By how many seconds trials were slower than the best known variants.
     pub exploration: f64,
@@ -64,21 +68,17 @@ pub struct Path<'a> {
 
 impl<'a> Summary<'a> {
     pub fn of(trace: &'a Trace) -> Self {
-        let copies = trace.copies.iter().map(|copy| &copy.interval);
+        let copies = trace
+            .copies
+            .iter()
+            .chain(&trace.messages)
+            .map(|copy| &copy.interval);
         let intervals = trace.calls.iter().map(|call| &call.interval).chain(copies);
         let start = intervals
             .clone()
             .map(|it| it.start)
             .reduce(f64::min)
             .unwrap_or(0.0);
-        let mut links = BTreeMap::<_, Link<'_>>::new();
-        for copy in &trace.copies {
-            let row = links.entry(&*copy.link).or_default();
-            row.link = &copy.link;
-            row.copies += 1;
-            row.bytes = row.bytes.saturating_add(copy.bytes);
-            row.seconds += copy.interval.seconds;
-        }
         let variants = shares(trace.calls.iter());
         let steps = graph::critical_path(trace.tasks());
         Self {
@@ -88,7 +88,9 @@ impl<'a> Summary<'a> {
             is_cut_short: trace.is_cut_short,
             exploration: variants.iter().fold(0.0, |sum, row| sum + row.exploration),
             variants,
-            links: links.into_values().collect(),
+            links: links(&trace.copies),
+            ranks: trace.ranks.len(),
+            messages: links(&trace.messages),
             evictions: trace.evictions,
             critical_path: Path {
                 seconds: steps
@@ -120,6 +122,18 @@ impl Share<'_> {
         self.spread
             .map_or_else(String::new, |spread| format!("±{:.0}%", 100.0 * spread))
     }
+}
+
+fn links(transfers: &[Transfer]) -> Vec<Link<'_>> {
+    let mut links = BTreeMap::<_, Link<'_>>::new();
+    for copy in transfers {
+        let row = links.entry(&*copy.link).or_default();
+        row.link = &copy.link;
+        row.copies += 1;
+        row.bytes = row.bytes.saturating_add(copy.bytes);
+        row.seconds += copy.interval.seconds;
+    }
+    links.into_values().collect()
 }
 
 fn shares<'a>(calls: impl Iterator<Item = &'a Call>) -> Vec<Share<'a>> {
@@ -169,6 +183,14 @@ impl fmt::Display for Summary<'_> {
         for row in &self.links {
             let bytes = quantity(row.bytes as f64, "B");
             writeln!(f, "  {:<32} {:>8} copies {bytes:>10}", row.link, row.copies)?;
+        }
+        for row in &self.messages {
+            let bytes = quantity(row.bytes as f64, "B");
+            writeln!(
+                f,
+                "  {:<32} {:>6} messages {bytes:>10}",
+                row.link, row.copies
+            )?;
         }
         match self.is_cut_short {
             true => {

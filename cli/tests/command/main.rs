@@ -401,3 +401,44 @@ fn bad_input_gets_one_line_that_names_the_cause() {
     desk.refuses("tune gem", "'gem'");
     desk.refuses("reprot", "'report'");
 }
+
+#[test]
+fn the_traces_of_a_clusters_ranks_are_one_report() {
+    // Rank 1's clock is 5 s ahead. It reads the distributed buffer that rank 0 has written.
+    let rank = |rank: u32, joined: f64, call: &str, more: &str| {
+        format!(
+            r#"[{{"ph":"M","name":"variflow","args":{{"version":1}}}},
+            {{"ph":"i","cat":"join","name":"join","ts":{joined},"args":{{"rank":{rank},"ranks":2}}}},
+            {{"ph":"X","cat":"call","tid":1,"dur":1e6,{call}}}{more}]"#
+        )
+    };
+    let make = r#""name":"make","ts":0,"args":{"variant":"v","context":"default","serial":1048577,
+        "work":1,"operands":[[4503599627370496,1000,"W"],[1,8,"R"]]}"#;
+    let take = r#""name":"take","ts":7e6,"args":{"variant":"v","context":"default","serial":2097153,
+        "work":1,"operands":[[4503599627370496,1000,"R"],[1,8,"W"]]}"#;
+    let message = r#",{"ph":"X","cat":"message","name":"rank 0 to rank 1","tid":2,"ts":6e6,"dur":1e6,
+        "args":{"bytes":1000}}"#;
+    let desk = Desk::new();
+    desk.put("job.rank-0.json", rank(0, 0.0, make, ""));
+    desk.refuses("report job.json", "job.rank-1.json");
+    desk.put("job.rank-1.json", rank(0, 0.0, make, ""));
+    desk.refuses("report job.json", "is not rank 1 of that run");
+    desk.put("job.rank-1.json", rank(1, 5e6, take, message));
+
+    let report = desk.json("report job.json");
+    assert_eq!(
+        [&report["ranks"], &report["seconds"]],
+        [&json!(2), &json!(3.0)]
+    );
+    assert_eq!(report["critical_path"]["calls"], 2);
+    let expected =
+        json!([{"link": "rank 0 to rank 1", "copies": 1, "bytes": 1000, "seconds": 1.0}]);
+    assert_eq!(report["messages"], expected);
+    desk.text("report job.json -o job.html");
+    assert!(desk.get("job.html").contains("<h2>Messages</h2>"));
+    assert_eq!(desk.json("report job.rank-1.json")["calls"], 1);
+
+    let simulated = desk.json("simulate job.json --cores 1 --latency 2 --bandwidth 250");
+    assert_eq!(simulated["simulated_seconds"], 1.0 + 2.0 + 4.0 + 1.0);
+    desk.refuses("simulate run.json --cores 1 --latency 2", "several ranks");
+}

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::node::{Ready, Unsubmitted};
 use super::state::{Header, State, cancelled};
-use super::{failures, remote};
+use super::{failures, rank};
 use crate::plan::{NoPlan, Scope, Setback};
 use crate::schedule::{Plan, Report, Runner, Weight};
 use crate::{Error, Result, observe, thread};
@@ -213,7 +213,7 @@ impl ReadyList {
                 header.context.inner().accounts.settle(ticket);
             }
             if extras.on_cluster != 0 {
-                remote::back_end().ended(extras.on_cluster, &outcome);
+                rank::peers().ended(extras.on_cluster, &outcome);
             }
         }
         call.deliver(outcome, |header| {

@@ -8,7 +8,7 @@ use once_cell::sync::OnceCell;
 use super::context::{self, Context, DEFAULT, Machine};
 pub(super) use super::context::{contexts, started};
 use super::settings::{Resolved, Settings};
-use super::{exit, hooks, remote};
+use super::{exit, hooks, rank};
 use crate::thread::affinity;
 use crate::{Error, ErrorKind, Result, gpu, process};
 
@@ -71,9 +71,9 @@ fn start() -> Result<Context> {
     let settings = settings()?;
     let gpu_mask = match settings.gpus {
         0 => 0,
-        _ => remote::gpu_mask().unwrap_or(u64::MAX),
+        _ => rank::gpu_mask().unwrap_or(u64::MAX),
     };
-    let (cores, workers) = match remote::cores() {
+    let (cores, workers) = match rank::CORES.get().cloned() {
         Some((cores, _)) if settings.has_core_count() => (cores, settings.cores()),
         Some((cores, workers)) => (cores, workers.min(settings.cores())),
         None => (affinity::allowed().to_vec(), settings.cores()),

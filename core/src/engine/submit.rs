@@ -8,9 +8,9 @@ use variflow_dispatch::choose::Watch;
 use super::invocation::Arguments;
 use super::node::{Ready, Unsubmitted};
 use super::ready::{self, ReadyList};
-use super::remote::{self, Routed};
+use super::route::{self, Routed};
 use super::{
-    Context, Invocation, Request, Task, backpressure, claims, failures, settings, startup,
+    Context, Invocation, Request, Task, backpressure, claims, failures, rank, settings, startup,
 };
 use crate::memory::Environment;
 use crate::model::{Candidate, Ranked, Timing, WorkerKind};
@@ -35,8 +35,8 @@ where
     B: Invocation<Output = I::Output>,
     I: Invocation<Output: Send> + Send + 'static,
 {
-    if remote::is_joined() {
-        match remote::route(&borrowed, &request, true) {
+    if rank::is_joined() {
+        match route::route(&borrowed, &request, true) {
             Routed::Local => {}
             Routed::Elsewhere { rank, serial } => return Task::elsewhere(rank, serial),
             Routed::Queued(queued) => {
@@ -93,8 +93,8 @@ where
     I: Invocation<Output: Send> + Send + 'static,
 {
     if thread::is_in_users_variant() {
-        if remote::is_joined()
-            && let Routed::Queued(refusal) = remote::route(&borrowed, &request, false)
+        if rank::is_joined()
+            && let Routed::Queued(refusal) = route::route(&borrowed, &request, false)
         {
             request = refusal.by(request, |refused| refused);
         }
@@ -106,7 +106,7 @@ where
         Err(error) => return refuse(borrowed, request.location, error),
     };
     backpressure::room(&context).await;
-    let queued = match remote::is_joined().then(|| remote::route(&borrowed, &request, false)) {
+    let queued = match rank::is_joined().then(|| route::route(&borrowed, &request, false)) {
         Some(Routed::Elsewhere { rank, serial }) => return Task::elsewhere(rank, serial),
         Some(Routed::Queued(queued)) => queued,
         _ => Default::default(),
@@ -271,7 +271,7 @@ where
         Ok(context) => context,
         Err(error) => {
             if request.serial != 0 {
-                remote::back_end().ended(request.serial, &Err(error.clone()));
+                rank::peers().ended(request.serial, &Err(error.clone()));
             }
             return refuse(invocation, request.location, error);
         }

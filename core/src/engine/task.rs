@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 
-use super::remote::Elsewhere;
+use super::rank::Elsewhere;
 use super::signal::Signal;
 use super::state::Header;
 use super::{Context, exit, wait};

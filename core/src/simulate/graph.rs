@@ -25,6 +25,8 @@ pub(super) const DEFAULT_CONTEXT: &str = "default";
 pub struct Graph {
     /// The bytes of each container.
     pub(super) sizes: Vec<usize>,
+    /// The machine of each, if it is distributed.
+    pub(super) owners: Vec<Option<usize>>,
     pub(super) calls: Vec<Node>,
     operands: Vec<Operand>,
     pub(super) components: Vec<&'static str>,
@@ -40,7 +42,7 @@ pub struct ContainerId(usize);
 
 /// A call of a [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CallId(usize);
+pub struct CallId(pub(super) usize);
 
 /// Describes a call, for [`Graph::call`].
 #[derive(Clone, Debug)]
@@ -70,6 +72,12 @@ pub(super) struct Node {
     pub(super) priority: i32,
     pub(super) work: u64,
     pub(super) cost: Cost,
+    /// Its place in the graph that the user made.
+    pub(super) number: usize,
+    /// The machine that it ran on, if it was recorded on a cluster.
+    pub(super) machine: Option<u32>,
+    /// In one machine's graph, the message that it sends or receives.
+    pub(super) message: Option<usize>,
     operands: Range<usize>,
 }
 
@@ -118,7 +126,7 @@ impl<'a> Call<'a> {
         self.with(container, Access::ReadWrite, Some(Shared::Commute))
     }
 
-    fn with(mut self, id: ContainerId, access: Access, shared: Option<Shared>) -> Self {
+    pub(super) fn with(mut self, id: ContainerId, access: Access, shared: Option<Shared>) -> Self {
         let ContainerId(container) = id;
         self.operands.push(Operand {
             container,
@@ -159,7 +167,16 @@ impl Graph {
     /// Adds a container, which starts on the host.
     pub fn container(&mut self, bytes: usize) -> ContainerId {
         self.sizes.push(bytes);
+        self.owners.push(None);
         ContainerId(self.sizes.len() - 1)
+    }
+
+    /// Adds a distributed container, which lives on that machine of a
+    /// [`network`](super::Simulation::network). With no network it is like any other.
+    pub fn container_on(&mut self, machine: usize, bytes: usize) -> ContainerId {
+        let container = self.container(bytes);
+        self.owners[container.0] = Some(machine);
+        container
     }
 
     /// Adds a call, after all that there are.
@@ -188,6 +205,9 @@ impl Graph {
             thread: self.step(call.context, Step::Submit(index)),
             priority: call.priority,
             cost: call.cost,
+            number: index,
+            machine: None,
+            message: None,
             operands: self.operands.len()..self.operands.len() + call.operands.len(),
         };
         self.calls.push(node);

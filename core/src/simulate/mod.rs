@@ -6,14 +6,17 @@
 mod cost;
 mod graph;
 mod machine;
+mod network;
 mod outcome;
 mod recorded;
 mod run;
 mod simulation;
+mod spread;
 
 pub use cost::Cost;
 pub use graph::{Call, CallId, ContainerId, Graph};
 pub use machine::Machine;
+pub use network::Network;
 pub use outcome::{ContextOutcome, Outcome};
 pub use simulation::Simulation;
 

@@ -12,6 +12,10 @@ pub struct Outcome {
     pub seconds: f64,
     /// The bytes copied between memories. A copy between GPUs through the host counts twice.
     pub bytes_moved: u64,
+    /// The messages between machines.
+    pub messages: u64,
+    /// Their size.
+    pub bytes_sent: u64,
     /// The part of the time that the cores were running calls, from 0 to 1.
     pub core_utilisation: f64,
     /// The same for the GPUs.
@@ -46,6 +50,10 @@ impl fmt::Display for Outcome {
             self.core_utilisation * 100.0,
             self.gpu_utilisation * 100.0,
         )?;
+        if self.messages > 0 {
+            let megabytes = self.bytes_sent as f64 / 1e6;
+            write!(f, ", {megabytes:.1} MB sent in {} messages", self.messages)?;
+        }
         self.contexts.iter().try_for_each(|context| {
             write!(
                 f,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{Call, Cost, Graph, invalid};
+use super::{Call, CallId, Cost, Graph, invalid};
 use crate::Result;
 use crate::trace::{self, Operand, Shared, Trace};
 
@@ -79,7 +79,7 @@ impl Trace {
 fn graph_of(trace: &Trace) -> Graph {
     let medians = medians(trace.tasks());
     let mut graph = Graph::new();
-    let mut containers = HashMap::new();
+    let (mut containers, owners) = (HashMap::new(), owners(trace.tasks()));
     for task in trace.tasks() {
         let (medians, own) = (
             &medians[&*task.component],
@@ -107,16 +107,36 @@ fn graph_of(trace: &Trace) -> Graph {
             let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
             let container = containers
                 .entry(buffer)
-                .or_insert_with(|| graph.container(bytes));
+                .or_insert_with(|| match owners.get(&buffer) {
+                    Some(&(_, rank)) => graph.container_on(rank as usize, bytes),
+                    None => graph.container(bytes),
+                });
             call = match shared {
                 None => call.operand(*container, access.access()),
                 Some(Shared::Reduce) => call.reduce(*container),
                 Some(Shared::Commute) => call.commute(*container),
             };
         }
-        graph.call(call);
+        let CallId(index) = graph.call(call);
+        graph.calls[index].machine = task.rank;
     }
     graph
+}
+
+/// A trace does not say where a buffer lives. That is taken to be the rank which first writes it, or
+/// else first uses it.
+fn owners(tasks: &[trace::Call]) -> HashMap<u64, (bool, u32)> {
+    let mut owners = HashMap::new();
+    for (task, rank) in tasks.iter().filter_map(|task| Some((task, task.rank?))) {
+        for (Operand(buffer, _, access), shared) in task.uses() {
+            let writes = access.access().writes() && shared != Some(Shared::Reduce);
+            let owner = owners.entry(buffer).or_insert((writes, rank));
+            if writes && !owner.0 {
+                *owner = (writes, rank);
+            }
+        }
+    }
+    owners
 }
 
 fn worker_of(call: &trace::Call) -> Worker {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Graph, Machine, Outcome, invalid};
+use super::{Graph, Machine, Network, Outcome, invalid};
 use crate::Result;
 use crate::hypervisor::{Holding, Policy};
 use crate::schedule::{Heft, ReadyQueue, Scheduler};
@@ -23,6 +23,7 @@ pub struct Simulation<'a> {
     scheduler: Factory<'a>,
     own_schedulers: Vec<(String, Factory<'a>)>,
     pub(super) policy: Option<Arc<dyn Policy>>,
+    network: Option<Network>,
     pub(super) noise: f64,
     pub(super) seed: u64,
 }
@@ -38,6 +39,7 @@ impl<'a> Simulation<'a> {
             scheduler: Box::new(|| ReadyQueue::new(Heft::default())),
             own_schedulers: Vec::new(),
             policy: None,
+            network: None,
             noise: 0.0,
             seed: 0,
         }
@@ -81,6 +83,13 @@ impl<'a> Simulation<'a> {
         self
     }
 
+    /// Runs it on a cluster, whose every machine is like this one and has these contexts. A call runs
+    /// where a real cluster would run it, by the machines of its [containers](Graph::container_on).
+    pub fn network(mut self, network: Network) -> Self {
+        self.network = Some(network);
+        self
+    }
+
     /// Makes each call take up to `spread` of its cost more or less, from 0 to 1, by an even draw
     /// from `seed`. A call draws the same wherever it runs.
     pub fn noise(mut self, spread: f64, seed: u64) -> Self {
@@ -95,7 +104,15 @@ impl<'a> Simulation<'a> {
     pub fn run(&self) -> Result<Outcome> {
         self.graph.check(self.machine)?;
         self.check()?;
-        super::run::run(self)
+        match &self.network {
+            None => super::run::run(self),
+            Some(_) if self.policy.is_some() => {
+                Err(invalid("a hypervisor cannot be simulated on a network"))
+            }
+            Some(network) => network
+                .check()
+                .and_then(|()| super::run::cluster::run(self, network)),
+        }
     }
 
     fn check(&self) -> Result<()> {

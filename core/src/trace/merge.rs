@@ -19,7 +19,7 @@ pub struct Rank {
 }
 
 /// Where a rank writes the trace that is asked for as `path`: `run.json` becomes `run.rank-3.json`.
-pub fn path_of_rank(path: &Path, rank: u32) -> PathBuf {
+pub(crate) fn path_of_rank(path: &Path, rank: u32) -> PathBuf {
     let mut name = path.file_stem().unwrap_or_default().to_owned();
     name.push(format!(".rank-{rank}"));
     if let Some(extension) = path.extension() {
@@ -29,10 +29,17 @@ pub fn path_of_rank(path: &Path, rank: u32) -> PathBuf {
 }
 
 impl Trace {
-    /// The traces of all ranks of the run whose `VARIFLOW_TRACE` was `path`, each got by `read`.
-    ///
+    /// The latest run whose `VARIFLOW_TRACE` was `path`, from files that are each got by `read`.
+    pub fn of_run(path: &Path, mut read: impl FnMut(&Path) -> Result<Self>) -> Result<Self> {
+        let written = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+        match (written(&path_of_rank(path, 0)), written(path)) {
+            (ranks @ Some(_), alone) if ranks >= alone => Self::of_ranks(path, read),
+            _ => read(path),
+        }
+    }
+
     /// Their clocks are set alike at the moment of joining. Tracks and contexts are named by rank.
-    pub fn of_ranks(path: &Path, mut read: impl FnMut(&Path) -> Result<Self>) -> Result<Self> {
+    fn of_ranks(path: &Path, mut read: impl FnMut(&Path) -> Result<Self>) -> Result<Self> {
         let (mut whole, mut size) = (Self::default(), None);
         for number in 0.. {
             let path = path_of_rank(path, number);
@@ -81,7 +88,7 @@ impl Trace {
         // The other buffers are each rank's own.
         let mut buffers = HashMap::new();
         for operand in part.calls.iter_mut().flat_map(|call| &mut call.operands) {
-            if operand.0 < FIRST_DISTRIBUTED {
+            if !(FIRST_DISTRIBUTED..2 * FIRST_DISTRIBUTED).contains(&operand.0) {
                 let new = buffers.len() as u64 * u64::from(rank.of) + u64::from(rank.number);
                 operand.0 = *buffers.entry(operand.0).or_insert(new);
             }
@@ -89,6 +96,9 @@ impl Trace {
         for resize in &mut part.resizes {
             (resize.context, resize.time) = (named(&resize.context).into(), resize.time + shift);
         }
+        part.calls
+            .iter_mut()
+            .for_each(|call| call.rank = Some(rank.number));
         self.calls.append(&mut part.calls);
         self.copies.append(&mut part.copies);
         self.messages.append(&mut part.messages);

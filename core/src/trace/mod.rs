@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 pub(crate) use format::{Args, FIRST_DISTRIBUTED, Line, VERSION};
 pub use format::{Operand, Shared, Use};
-pub use merge::{Rank, path_of_rank};
+pub use merge::Rank;
+pub(crate) use merge::path_of_rank;
 pub(crate) use nesting::Nesting;
 
 /// What a trace file holds. Times are in seconds from the start of the recording.
@@ -59,6 +60,8 @@ pub struct Call {
     pub context: Arc<str>,
     /// Its place in program order. A plain call has none, nor has a call made inside a variant.
     pub serial: Option<u64>,
+    /// The rank that ran it, in the trace of a whole cluster.
+    pub rank: Option<u32>,
     /// When and where it ran.
     pub interval: Interval,
     /// The size that the cost models went by.

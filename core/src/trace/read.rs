@@ -30,9 +30,12 @@ const MOST_NAMES: usize = 1 << 14;
 const LATEST: f64 = 1e15;
 
 impl Trace {
-    /// Reads the file that `VARIFLOW_TRACE` named.
+    /// Reads the file that `VARIFLOW_TRACE` named or, for a cluster, those of all its ranks.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::of_run(path.as_ref(), Self::read_one)
+    }
+
+    fn read_one(path: &Path) -> Result<Self> {
         let trace = Self::open(path).and_then(Self::from_reader);
         trace
             .map_err(|error| Error::new(error.kind(), format!("trace {}: {error}", path.display())))
@@ -226,6 +229,7 @@ impl Builder<'_> {
                     variant: self.names.get(&given("variant", args.variant)?),
                     context: self.contexts.get(&args.context.unwrap_or_default()),
                     serial: args.serial,
+                    rank: None,
                     interval: interval()?,
                     work: given("work", args.work)?,
                     priority: args.priority.unwrap_or(0),

@@ -40,6 +40,34 @@ fn messages_may_be_empty_or_in_pieces() {
     });
 }
 
+/// `scripts/check-namespaces` runs this one.
+#[test]
+#[ignore = "needs MPI, and 5 GiB of memory"]
+fn a_message_may_be_over_2_gib() {
+    const PAGES: usize = (1 << 19) + 77;
+    Job::on([2]).run(|cluster| {
+        let page = |index: usize| {
+            let mut page = [0_u8; 4096];
+            page[..8].copy_from_slice(&index.to_le_bytes());
+            page[4088..].copy_from_slice(&(!index).to_le_bytes());
+            page
+        };
+        let x = cluster.vector(0, PAGES, page).unwrap();
+        cluster.gather(&x, 1).unwrap();
+        if cluster.rank() == 1 {
+            assert!(
+                x.read()
+                    .unwrap()
+                    .iter()
+                    .enumerate()
+                    .all(|(index, it)| *it == page(index))
+            );
+            assert_eq!(cluster.traffic().received, 1);
+            assert!(cluster.traffic().bytes_received > 1 << 31);
+        }
+    });
+}
+
 #[test]
 #[ignore = "needs MPI"]
 fn a_sender_may_run_far_ahead() {

@@ -10,3 +10,5 @@ mod failures;
 mod job;
 mod joining;
 mod programs;
+mod skeletons;
+mod traces;

@@ -11,8 +11,8 @@ use crate::skeleton::run::{Call, Parts, Recursion, Step};
 
 #[derive(Clone)]
 pub struct Divide<P, D, C> {
-    problem: P,
-    recursion: Recursion<D, C>,
+    pub(super) problem: P,
+    pub(super) recursion: Recursion<D, C>,
 }
 
 /// Solves `problem` by recursion, with no cut-off to choose.

@@ -20,9 +20,9 @@ use crate::skeleton::run::{Call, Route, cover};
 const LONG_ROUND: Duration = Duration::from_micros(200);
 
 pub struct Fold<I: Items, F> {
-    items: I,
-    initial: I::Item,
-    operation: F,
+    pub(super) items: I,
+    pub(super) initial: I::Item,
+    pub(super) operation: F,
 }
 
 /// A fold whose brackets depend only on the number of items.

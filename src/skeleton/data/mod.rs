@@ -1,5 +1,7 @@
 //! Skeletons over ordinary Rust data and closures.
 
+#[cfg(feature = "mpi")]
+mod across;
 mod divide;
 mod explain;
 mod fill;
@@ -9,6 +11,8 @@ mod runs;
 mod slots;
 mod source;
 
+#[cfg(feature = "mpi")]
+pub use across::ClusterJob;
 pub use divide::divide_and_conquer;
 pub use explain::Explanation;
 pub use pipeline::{Job, Skeleton, over};

@@ -39,6 +39,8 @@ pub trait Parts<P, R>: sealed::Sealed<P, R> {
     fn solve_in_turn(self, solve: impl FnMut(P) -> R) -> Self::Results;
     #[doc(hidden)]
     fn solve_at_once(self, solve: impl Fn(P) -> R + Sync) -> Self::Results;
+    #[doc(hidden)]
+    fn results(from: &mut impl Iterator<Item = R>, count: usize) -> Option<Self::Results>;
 }
 
 mod sealed {
@@ -62,6 +64,10 @@ impl<P: Send, R: Send> Parts<P, R> for (P, P) {
     fn solve_at_once(self, solve: impl Fn(P) -> R + Sync) -> (R, R) {
         rayon::join(|| solve(self.0), || solve(self.1))
     }
+
+    fn results(from: &mut impl Iterator<Item = R>, _: usize) -> Option<(R, R)> {
+        from.next().zip(from.next())
+    }
 }
 
 impl<P: Send, R: Send> Parts<P, R> for Vec<P> {
@@ -78,6 +84,10 @@ impl<P: Send, R: Send> Parts<P, R> for Vec<P> {
 
     fn solve_at_once(self, solve: impl Fn(P) -> R + Sync) -> Vec<R> {
         self.into_par_iter().map(&solve).collect()
+    }
+
+    fn results(from: &mut impl Iterator<Item = R>, count: usize) -> Option<Vec<R>> {
+        (0..count).map(|_| from.next()).collect()
     }
 }
 

@@ -1,35 +1,10 @@
 //! A rank's share of a machine that other ranks are on too.
 
-use std::ops::Range;
-use std::sync::OnceLock;
-
+use crate::engine::rank::{CORES, GPUS, Share};
 use crate::engine::startup;
 use crate::error::warn;
-use crate::schedule::GpuExecutor;
 use crate::thread::{self, Location, affinity};
 use crate::{Result, gpu};
-
-/// A rank's place among those that have been given the same cores, or the same GPUs.
-#[derive(Clone, Copy, Debug)]
-pub struct Share {
-    /// From zero.
-    pub place: usize,
-    /// How many they are, itself included.
-    pub sharers: usize,
-}
-
-impl Share {
-    /// Its run of `count` things. If there are too few, it has one of them along with other ranks.
-    fn of(self, count: usize) -> Range<usize> {
-        let start = self.place * count / self.sharers;
-        let end = (self.place + 1) * count / self.sharers;
-        start..end.max(start + 1).min(count)
-    }
-}
-
-/// This rank's cores, and how many workers they are worth.
-static CORES: OnceLock<(Vec<usize>, usize)> = OnceLock::new();
-static GPUS: OnceLock<Share> = OnceLock::new();
 
 pub(super) fn share(cores: Share, gpus: Share) {
     if cores.sharers.max(gpus.sharers) > 1 && startup::started().is_some() {
@@ -54,17 +29,6 @@ pub(super) fn share(cores: Share, gpus: Share) {
         GPUS.get_or_init(|| gpus);
         gpu::share_among(gpus.sharers);
     }
-}
-
-/// The cores and the number of workers that the default context starts with, if it has a share.
-pub(in crate::engine) fn cores() -> Option<(Vec<usize>, usize)> {
-    CORES.get().cloned()
-}
-
-/// The same for its GPUs. They have to be counted, which loads the driver.
-pub(in crate::engine) fn gpu_mask() -> Option<u64> {
-    let own = GPUS.get()?.of(gpu::Gpus.count());
-    Some(own.fold(0, |mask, gpu| mask | 1 << gpu))
 }
 
 /// The cores that this thread may run on now.

@@ -3,18 +3,10 @@
 use std::panic::Location;
 
 use super::transfer;
+use crate::engine::Request;
 use crate::engine::group::Copier;
-use crate::engine::{Operator, Request};
+use crate::engine::route::Reduction;
 use crate::memory::Buffer;
-
-/// An operator, with what it takes to start a rank's copy and to combine two.
-pub struct Reduction(pub(super) Operator);
-
-impl PartialEq for Reduction {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.key() == other.0.key()
-    }
-}
 
 impl Reduction {
     /// Fills `buffer` with the identity, in its turn.

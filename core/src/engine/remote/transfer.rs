@@ -13,7 +13,7 @@ use crate::engine::{Context, MOST_PENDING, startup, submit, wait};
 use crate::graph::Waiter;
 use crate::memory::Buffer;
 use crate::variant::Access;
-use crate::{Error, ErrorKind, Result, gpu, observe, thread};
+use crate::{Error, ErrorKind, Result, gpu, observe};
 
 type Start = Box<dyn FnOnce(Turn) + Send>;
 
@@ -193,12 +193,13 @@ impl Turn {
         Some(unsafe { &mut *place.buffer.host_bytes() })
     }
 
-    /// Lets the calls behind it go on, and may run a tiny one. A receive's error poisons its buffer.
-    pub fn end(mut self, outcome: Result<()>) {
-        self.finish(outcome);
+    /// Lets the calls behind it go on. A receive's error poisons its buffer. If `may_run_calls`, a tiny
+    /// call that this makes ready runs here, which saves waking a worker.
+    pub fn end(mut self, outcome: Result<()>, may_run_calls: bool) {
+        self.finish(outcome, may_run_calls);
     }
 
-    fn finish(&mut self, outcome: Result<()>) {
+    fn finish(&mut self, outcome: Result<()>, may_run_calls: bool) {
         let Some(place) = self.place.take() else {
             return;
         };
@@ -209,9 +210,7 @@ impl Turn {
         }
         let mut ready = ReadyList::default();
         place.leave(&mut ready);
-        if thread::may_run_calls()
-            && let Some(mut call) = ready.take_only_call()
-        {
+        if may_run_calls && let Some(mut call) = ready.take_only_call() {
             let context = call.parts().0.context.clone();
             submit::start(call, &context);
         }
@@ -222,7 +221,7 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         if self.place.is_some() {
-            self.finish(Err(abandoned()));
+            self.finish(Err(abandoned()), false);
         }
     }
 }

@@ -18,6 +18,7 @@ pub(super) enum Message {
     Queued(usize),
     Resized(usize),
     ForGpu(Job),
+    ForLink(Job),
     Fetch(Job),
 }
 
@@ -89,6 +90,43 @@ impl CpuExecutor for Cores {
     fn resume(&self) {
         self.inbox.lock().push(Message::Queued(self.context));
     }
+}
+
+/// Takes sends and receives as a context's cores take calls.
+pub(super) struct Port {
+    /// Never used.
+    pub(super) queue: ReadyQueue,
+    pub(super) inbox: Arc<Inbox>,
+}
+
+impl CpuExecutor for Port {
+    fn queue(&self) -> &ReadyQueue {
+        &self.queue
+    }
+
+    fn push(&self, job: Job) {
+        self.inbox.lock().push(Message::ForLink(job));
+    }
+
+    fn rescue(&self, job: Job) {
+        self.push(job);
+    }
+
+    fn cores(&self) -> Vec<usize> {
+        vec![0]
+    }
+
+    fn workers(&self) -> usize {
+        1
+    }
+
+    fn running(&self) -> (usize, bool) {
+        (0, false)
+    }
+
+    fn resize(&self, _: &[usize], _: usize) {}
+
+    fn resume(&self) {}
 }
 
 impl Gpus {

@@ -5,6 +5,7 @@
 
 mod call;
 mod clock;
+pub(super) mod cluster;
 mod cores;
 mod device;
 mod executors;
@@ -17,7 +18,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{ContextOutcome, Graph, Outcome, Simulation, invalid};
-use crate::engine::{Supervisor, Task, Unsubmitted};
+use crate::engine::{Context, Supervisor, Task, Unsubmitted};
 use crate::hypervisor::{Arbiter, PERIOD};
 use crate::model::WorkerKind;
 use crate::plan::Table;
@@ -45,6 +46,8 @@ enum Event {
     Stage(usize),
     Launch(usize),
     GpuDone(usize),
+    /// A send or a receive has ended.
+    Transferred(usize),
 }
 
 struct CallState {
@@ -74,6 +77,10 @@ struct Run<'a> {
     awaited: HashMap<usize, Vec<usize>>,
     /// The default one is the first.
     contexts: Vec<Workers>,
+    /// That of the sends and receives, which take no core.
+    link: Context,
+    /// The messages of which this machine's end has become ready, for the network to take.
+    ready_messages: Vec<usize>,
     cores: Vec<Core>,
     gpu_states: Arc<Gpus>,
     gpus: Vec<Gpu>,
@@ -83,7 +90,7 @@ struct Run<'a> {
 }
 
 pub(super) fn run(simulation: &Simulation<'_>) -> Result<Outcome> {
-    let mut run = Run::new(simulation)?;
+    let mut run = Run::new(simulation, simulation.graph)?;
     let outcome = run.run().map(|()| run.outcome());
     run.cancel_the_rest();
     outcome
@@ -91,25 +98,35 @@ pub(super) fn run(simulation: &Simulation<'_>) -> Result<Outcome> {
 
 impl Run<'_> {
     fn run(&mut self) -> Result<()> {
-        (0..self.threads.len()).for_each(|thread| self.clock.at(0.0, Event::Resume(thread)));
-        self.read_inbox()?;
+        self.begin_threads()?;
         while self.unfinished > 0 {
-            self.let_the_hypervisor_catch_up()?;
-            match self.clock.next() {
-                Some(Event::Resume(thread)) => self.resume(thread)?,
-                Some(Event::CoreDone(core)) => self.core_done(core)?,
-                Some(Event::Impatient(context)) => self.start_team_if_due(context)?,
-                Some(Event::Download(call)) => self.download(call)?,
-                Some(Event::Arrived(call)) => self.requeue(call),
-                Some(Event::Stage(gpu)) => self.stage(gpu)?,
-                Some(Event::Launch(gpu)) => self.launch(gpu)?,
-                Some(Event::GpuDone(gpu)) => self.gpu_done(gpu)?,
-                None if self.free_stranded() => {}
-                None => return Err(self.stall()),
-            }
-            self.read_inbox()?;
+            self.step()?;
         }
         Ok(())
+    }
+
+    fn begin_threads(&mut self) -> Result<()> {
+        (0..self.threads.len()).for_each(|thread| self.clock.at(0.0, Event::Resume(thread)));
+        self.read_inbox()
+    }
+
+    /// Takes the next event.
+    fn step(&mut self) -> Result<()> {
+        self.let_the_hypervisor_catch_up()?;
+        match self.clock.next() {
+            Some(Event::Resume(thread)) => self.resume(thread)?,
+            Some(Event::CoreDone(core)) => self.core_done(core)?,
+            Some(Event::Impatient(context)) => self.start_team_if_due(context)?,
+            Some(Event::Download(call)) => self.download(call)?,
+            Some(Event::Arrived(call)) => self.requeue(call),
+            Some(Event::Stage(gpu)) => self.stage(gpu)?,
+            Some(Event::Launch(gpu)) => self.launch(gpu)?,
+            Some(Event::GpuDone(gpu)) => self.gpu_done(gpu)?,
+            Some(Event::Transferred(call)) => self.transferred(call)?,
+            None if self.free_stranded() => {}
+            None => return Err(self.stall()),
+        }
+        self.read_inbox()
     }
 
     /// Does what the engine has asked of the executors.
@@ -126,6 +143,10 @@ impl Run<'_> {
                     Message::ForGpu(job) => {
                         let gpu = job.plan().gpu.map_or(0, usize::from);
                         self.hold(job).map(|call| self.enter_gpu(call, gpu))?;
+                    }
+                    Message::ForLink(job) => {
+                        let call = self.hold(job)?;
+                        self.ready_messages.extend(self.graph.calls[call].message);
                     }
                     Message::Fetch(job) => {
                         let call = self.hold(job)?;
@@ -173,8 +194,9 @@ impl Run<'_> {
 
     /// How long a call really takes on this kind of worker.
     fn duration(&self, call: usize, worker: WorkerKind) -> f64 {
-        let cost = self.graph.calls[call].cost.on(worker).unwrap_or(0.0);
-        cost * (1.0 + self.simulation.noise * draw(self.simulation.seed, call as u64))
+        let node = &self.graph.calls[call];
+        let cost = node.cost.on(worker).unwrap_or(0.0);
+        cost * (1.0 + self.simulation.noise * draw(self.simulation.seed, node.number as u64))
     }
 
     fn context_of(&self, call: usize) -> usize {
@@ -194,6 +216,7 @@ impl Run<'_> {
         );
         let (name, share) = (own.context.name(), own.share());
         let bytes = self.memories.bytes_of(self.graph.operands(call));
+        let (cost, call) = (self.graph.calls[call].cost, self.graph.calls[call].number);
         let limit = (0..self.gpus.len())
             .map(|gpu| self.memories.pool(gpu).limit)
             .max();
@@ -201,9 +224,7 @@ impl Run<'_> {
             _ if share.cores > 0 && own.cpu.queue.len() > 0 => format!(
                 "context `{name}`: its scheduler's `pop` did not return one of the jobs that it holds"
             ),
-            Some(limit)
-                if limit < bytes && self.graph.calls[call].cost.core_seconds().is_none() =>
-            {
+            Some(limit) if limit < bytes && cost.core_seconds().is_none() => {
                 format!(
                     "call {call}, of `{component}`, has no cost for a core, and its operands take \
                      {bytes} bytes where a GPU has {limit}"
@@ -231,7 +252,7 @@ impl Run<'_> {
         }
         let messages = std::mem::take(&mut *self.inbox.lock());
         for message in messages {
-            if let Message::ForGpu(job) | Message::Fetch(job) = message {
+            if let Message::ForGpu(job) | Message::ForLink(job) | Message::Fetch(job) = message {
                 fail(job);
             }
         }
@@ -267,6 +288,8 @@ impl Run<'_> {
         Outcome {
             seconds,
             bytes_moved: self.memories.bytes_moved(),
+            messages: 0,
+            bytes_sent: 0,
             core_utilisation: part(cores_busy, self.cores.len()),
             gpu_utilisation: part(self.gpus.iter().map(|gpu| gpu.busy).sum(), self.gpus.len()),
             contexts: contexts.collect(),

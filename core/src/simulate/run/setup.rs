@@ -10,12 +10,13 @@ use super::{CallState, Clock, Core, Gpu, Memories, Run, Thread, Workers};
 use crate::Result;
 use crate::engine::{Context, Cores, Machine, Request, Supervisor, Unsubmitted, Wish};
 use crate::hypervisor::{Limits, PERIOD};
-use crate::simulate::Simulation;
+use crate::schedule::{Eager, ReadyQueue};
 use crate::simulate::graph::DEFAULT_CONTEXT;
+use crate::simulate::{Graph, Simulation};
 
 impl<'a> Run<'a> {
-    pub(super) fn new(simulation: &'a Simulation<'a>) -> Result<Self> {
-        let (graph, hardware) = (simulation.graph, simulation.machine);
+    pub(super) fn new(simulation: &'a Simulation<'a>, graph: &'a Graph) -> Result<Self> {
+        let hardware = simulation.machine;
         let (inbox, memories) = (Arc::<Inbox>::default(), Memories::new(graph, hardware));
         let gpu_states = Arc::new(Gpus::new(memories.gpus(), &inbox));
         let gpu_mask = if hardware.gpus() == 0 { 0 } else { u64::MAX };
@@ -54,6 +55,14 @@ impl<'a> Run<'a> {
         let mut supervisor = supervisor.transpose()?;
         supervisor.iter_mut().for_each(|it| it.later().finish());
 
+        let port = executors::Port {
+            queue: ReadyQueue::new(Eager::default()),
+            inbox: Arc::clone(&inbox),
+        };
+        let card = Machine::new(vec![0], 1, 0, gpu_states.clone());
+        let link = Context::simulated(&card, "link".into(), Arc::new(port));
+        card.grant(&link, Wish::default())?.finish();
+
         let context_of = |name: &str| indices.get(name).copied().unwrap_or(0);
         let mut run = Self {
             simulation,
@@ -71,6 +80,8 @@ impl<'a> Run<'a> {
                 .collect(),
             awaited: HashMap::new(),
             contexts,
+            link,
+            ready_messages: Vec::new(),
             cores: (0..hardware.cores).map(|_| Core::default()).collect(),
             gpu_states,
             gpus: hardware.gpus.iter().map(|_| Gpu::default()).collect(),
@@ -102,7 +113,10 @@ impl<'a> Run<'a> {
             priority: node.priority.into(),
             ..Request::here()
         };
-        let context = Cow::Owned(self.contexts[self.context_of(call)].context.clone());
+        let context = Cow::Owned(match node.message {
+            Some(_) => self.link.clone(),
+            None => self.contexts[self.context_of(call)].context.clone(),
+        });
         // SAFETY: nothing ever reads or writes a simulated buffer's contents through a call.
         let (unsubmitted, task) = unsafe { Unsubmitted::new(invocation, request, context, false) };
         self.call_ids.insert(task.id(), call);

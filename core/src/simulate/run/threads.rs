@@ -82,6 +82,7 @@ impl Run<'_> {
         maker.pending -= 1;
         maker.last_end = now;
         match on_gpu {
+            _ if self.graph.calls[call].message.is_some() => {}
             true => maker.calls_on_gpus += 1,
             false => maker.calls_on_cores += 1,
         }

@@ -1,18 +1,35 @@
-//! Shows a call on distributed data to the back end, before it is queued.
+//! Shows a call on distributed data to a cluster's back end, before it is queued.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::{Reduction, back_end, check_outside_variant, mix};
-use crate::engine::invocation::Arguments;
-use crate::engine::{Invocation, Request, Sharing};
+use super::invocation::Arguments;
+use super::{Invocation, Operator, Request, Sharing, rank};
 use crate::memory::{Buffer, Home, Site, Siting};
 use crate::variant::Access;
 use crate::{Error, ErrorKind, process};
+
+/// What turns calls into messages.
+///
+/// # Safety
+/// It keeps the promises of `remote`'s functions, and of [`Home`]'s methods.
+pub unsafe trait Router: Sync {
+    /// Puts the messages that `call` needs in line. Its containers are borrowed meanwhile.
+    fn route(&self, call: Call<'_>) -> Route;
+
+    /// Has the copies of these buffers dropped.
+    ///
+    /// # Safety
+    /// Their containers are borrowed exclusively.
+    unsafe fn release(&self, buffers: &[Buffer], location: &'static Location<'static>);
+}
+
+pub(super) static ROUTER: OnceLock<&dyn Router> = OnceLock::new();
 
 /// A call that has a distributed operand.
 pub struct Call<'a> {
@@ -57,6 +74,15 @@ impl Use<'_> {
     }
 }
 
+/// An operator, with what it takes to start a rank's copy and to combine two.
+pub struct Reduction(pub(super) Operator);
+
+impl PartialEq for Reduction {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.key() == other.0.key()
+    }
+}
+
 /// What is to become of a call on this rank.
 pub enum Route {
     /// It is queued here, as on all ranks.
@@ -78,7 +104,7 @@ pub enum Route {
 }
 
 /// The same, as the engine acts on it.
-pub(in crate::engine) enum Routed {
+pub(super) enum Routed {
     /// It has no distributed operand.
     Local,
     Queued(Queued),
@@ -89,7 +115,7 @@ pub(in crate::engine) enum Routed {
 }
 
 #[derive(Default)]
-pub(in crate::engine) struct Queued {
+pub(super) struct Queued {
     serial: u64,
     refused: Option<Error>,
     then: Option<Box<dyn FnOnce() + Send>>,
@@ -98,11 +124,7 @@ pub(in crate::engine) struct Queued {
 impl Queued {
     /// Has `queue` put the call in line.
     #[inline(always)]
-    pub(in crate::engine) fn by<T>(
-        self,
-        mut request: Request,
-        queue: impl FnOnce(Request) -> T,
-    ) -> T {
+    pub(super) fn by<T>(self, mut request: Request, queue: impl FnOnce(Request) -> T) -> T {
         request.serial = self.serial;
         request.refused = self.refused.or(request.refused);
         let task = queue(request);
@@ -119,11 +141,7 @@ impl Queued {
 }
 
 #[inline(always)]
-pub(in crate::engine) fn route<I: Invocation>(
-    call: &I,
-    request: &Request,
-    may_block: bool,
-) -> Routed {
+pub(super) fn route<I: Invocation>(call: &I, request: &Request, may_block: bool) -> Routed {
     let sharing = |parameter, access| call.sharing(parameter, access);
     let sharing = I::REDUCES.then_some(&sharing as _);
     let (name, priority) = (call.table().name(), request.priority as i32);
@@ -167,10 +185,10 @@ fn route_any(
     let Some(site) = siting.site() else {
         return Routed::Local;
     };
-    if let Err(error) = process::check_fork().and_then(|()| check_outside_variant()) {
+    if let Err(error) = process::check_fork().and_then(|()| rank::check_caller()) {
         return Queued::refused(error);
     }
-    let route = back_end().route(Call {
+    let route = ROUTER.wait().route(Call {
         name,
         location,
         priority,
@@ -193,4 +211,12 @@ fn route_any(
         }
         Route::Everywhere => Routed::Queued(Queued::default()),
     }
+}
+
+/// Folds a word into a digest that is the same in every process.
+#[inline]
+pub fn mix(digest: u64, word: u64) -> u64 {
+    let spread = (digest.rotate_left(23) ^ word).wrapping_add(0x2545_f491_4f6c_dd1d);
+    let product = spread.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ product >> 32
 }

@@ -1,11 +1,12 @@
 //! A binomial tree over the places `0..len`, whose root is zero.
 
-pub(crate) fn parent(place: usize) -> Option<usize> {
+/// `None` for the root.
+pub fn parent(place: usize) -> Option<usize> {
     (place > 0).then(|| place & (place - 1))
 }
 
 /// Those with the fewest descendants come first.
-pub(crate) fn children(place: usize, len: usize) -> impl DoubleEndedIterator<Item = usize> {
+pub fn children(place: usize, len: usize) -> impl DoubleEndedIterator<Item = usize> {
     let levels = place.trailing_zeros().min(len.next_power_of_two().ilog2());
     let places = (0..levels).map(move |level| place + (1 << level));
     places.filter(move |&child| child < len)
