@@ -225,3 +225,15 @@ fn a_whole_grid_is_an_operand() -> Result<()> {
     assert_eq!(labels(to.select((.., 2))), [20, 21, 22, 23]);
     Ok(())
 }
+
+#[test]
+fn a_wrapper_takes_an_option_that_holds_its_container() -> Result<()> {
+    #[flow(R)]
+    fn first(x: Option<&[u8]>) -> Option<u8> {
+        x?.first().copied()
+    }
+
+    assert_eq!(first(&Some(Vector::from([7])))?, Some(7));
+    assert_eq!(first(&None::<Vector<u8>>)?, None);
+    Ok(())
+}

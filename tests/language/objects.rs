@@ -18,8 +18,8 @@ type Gate = Option<Receiver<()>>;
 fn append(log: &mut Object<Log>, word: &Object<String>) {
     #[variant(valid_if = word.contents().is_some_and(|word| !word.is_empty()))]
     #[flow(RW, R)]
-    fn serial(log: &mut Log, word: &String) {
-        log.0.push(word.clone());
+    fn serial(log: &mut Log, word: &str) {
+        log.0.push(word.into());
     }
 }
 
@@ -27,7 +27,7 @@ fn append(log: &mut Object<Log>, word: &Object<String>) {
 fn parse(gate: Gate, text: &Object<String>) -> u32 {
     #[variant]
     #[flow(NA, R)]
-    fn serial(gate: &Gate, text: &String) -> Result<u32> {
+    fn serial(gate: &Gate, text: &str) -> Result<u32> {
         gate.iter().for_each(|gate| gate.recv().unwrap());
         text.parse().map_err(Error::other)
     }
@@ -72,6 +72,19 @@ fn calls_use_an_object_in_program_order() -> Result<()> {
     flow_call!(|#[RW] log: &mut Log| log.0.truncate(1))?;
     assert_eq!(log.into_inner()?.0, ["0"]);
     assert_eq!(format!("{word:?}"), r#"Object("199")"#);
+    Ok(())
+}
+
+#[test]
+fn a_vec_in_an_object_can_be_received_as_a_slice() -> Result<()> {
+    #[flow(R, RW)]
+    fn add(from: &[u8], to: &mut [u8]) {
+        to[0] += from[1];
+    }
+
+    let mut to = Object::new(vec![10]);
+    add(&Object::new(vec![1, 2]), &mut to)?;
+    assert_eq!(to.into_inner()?, [12]);
     Ok(())
 }
 

@@ -82,18 +82,18 @@ sparse! {
 }
 
 macro_rules! objects {
-    ($($mode:ident [$($exclusive:tt)?])+) => {$(
+    ($([$($generics:tt)*] $value:ty, $mode:ident: [$($exclusive:tt)?] $view:ty;)+) => {$(
         // SAFETY: only the modes that write get an exclusive view.
-        unsafe impl<'a, T> View<'a, Object<T>, $mode> for &'a $($exclusive)? T {
+        unsafe impl<'a, $($generics)*> View<'a, Object<$value>, $mode> for &'a $($exclusive)? $view {
             #[inline]
-            fn fits(object: &Object<T>) -> Result<(), Refusal> {
+            fn fits(object: &Object<$value>) -> Result<(), Refusal> {
                 // SAFETY: only a call that has its turn asks, and before it makes this view.
                 let has_value = unsafe { &*object.place() }.is_some();
                 has_value.then_some(()).ok_or(Refusal::Format("an object that has a value"))
             }
 
             #[inline]
-            unsafe fn lend(object: &'a Object<T>, _: &'a Environment<'_>) -> Self {
+            unsafe fn lend(object: &'a Object<$value>, _: &'a Environment<'_>) -> Self {
                 // SAFETY: nothing conflicts with this access.
                 let Some(value) = (unsafe { &$($exclusive)? *object.place() }) else {
                     unreachable!("the operand fits");
@@ -104,4 +104,13 @@ macro_rules! objects {
     )+};
 }
 
-objects!(R [] W [mut] RW [mut]);
+// The slices are what clippy advises for a parameter of type `&Vec<T>` or `&String`.
+objects! {
+    [T] T, R: [] T;
+    [T] T, W: [mut] T;
+    [T] T, RW: [mut] T;
+    [T] Vec<T>, R: [] [T];
+    [T] Vec<T>, W: [mut] [T];
+    [T] Vec<T>, RW: [mut] [T];
+    [] String, R: [] str;
+}
