@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::loan::{Granted, Loan};
 use super::parameter::{Duplicate, Parameter, Seen};
 use super::receive::{IsRead, IsValue};
-use super::verify::Objects;
+use super::replicate::Objects;
 use crate::memory::Buffer;
 use crate::plan::Refusal;
 use crate::variant::Access;

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 
 use super::parameter::{Duplicate, Parameter, Read};
-use super::verify::{Objects, Replicate};
+use super::replicate::{Objects, Replicate};
 use crate::container::Operand;
 use crate::memory::Buffer;
 use crate::variant::Access;

@@ -5,7 +5,7 @@ use std::fmt;
 use bytemuck::Pod;
 
 use super::inspect::{Inspect, Reader};
-use super::verify::{Objects, Replicate};
+use super::replicate::{Objects, Replicate};
 use super::view::View;
 use super::view::mode::{R, RW, W};
 use crate::container::grid::raw::{Shape, halo_parts, narrow, tile_parts};

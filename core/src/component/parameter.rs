@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::inspect::{Inspect, Reader};
 use super::loan::{Arity, Loan, Pass};
-use super::verify::{Objects, Replicate};
+use super::replicate::{Objects, Replicate};
 use crate::container::Operand;
 use crate::memory::Buffer;
 use crate::variant::Access;

@@ -2,9 +2,9 @@
 
 use once_cell::sync::Lazy;
 
-use super::replicate::{CopiedObject, Objects, Snapshot};
 use crate::Result;
 use crate::component::registry::declare;
+use crate::component::replicate::{CopiedObject, Objects, Snapshot};
 use crate::container::grid::raw::Shape;
 use crate::engine::{self, Invocation, Request};
 use crate::memory::{Buffer, Environment};

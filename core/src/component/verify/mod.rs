@@ -5,23 +5,21 @@
 
 mod bench;
 mod compare;
-mod replicate;
 
 pub use compare::Tolerance;
-pub use replicate::{Objects, Replicate};
 pub use variflow_dispatch::Verified;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::parameter::{Duplicates, Parameters};
+use super::replicate::{Objects, Snapshot};
 use super::task::{Arguments, Borrowed, Bound, Held, Seen, TaskComponent, Variants};
 use crate::engine::{self, Request};
 use crate::error::Origin;
 use crate::variant::Processor;
 use crate::{Error, ErrorKind, Result};
 use bench::{Bench, fill_on_gpu};
-use replicate::Snapshot;
 
 /// As floats, a large number and NaN: `0.0 * y` hides the one but not the other.
 const FILLINGS: [u8; 2] = [0x55, 0xff];
@@ -265,7 +263,7 @@ impl<C: TaskComponent<Output: PartialEq + Debug>> Trial<'_, C> {
             .zip(one.objects.iter().zip(&other.objects));
         let in_object = objects.find_map(|(object, (one, other))| {
             // Its type need not be `Debug`.
-            let differs = !object.copy.agree(one, other, self.tolerance);
+            let differs = !object.copy.agree(one, other, &self.tolerance.0);
             differs.then(|| (object.label.clone(), "another".into(), "one value".into()))
         });
         let (one, other) = (&one.returned, &other.returned);

@@ -1,10 +1,12 @@
-//! Copies a call's operands. An [`Object`] is not bytes, so each is noted with how to compare it.
+//! Copies a call's operands for `verify()`.
+//!
+//! An [`Object`] is not bytes, so each is noted with how to compare it.
 
 use std::any::Any;
 
 use bytemuck::Pod;
+use variflow_dispatch::component::verify::Closeness;
 
-use super::Tolerance;
 use crate::container::grid::raw::Shape;
 use crate::container::{Matrix, Object, Operand, Scalar, Tiles, Vector};
 use crate::memory::Buffer;
@@ -47,7 +49,7 @@ pub(super) trait CopiedObject {
     /// Nothing else is using it.
     unsafe fn restore(&self, snapshot: &Snapshot);
 
-    fn agree(&self, one: &Snapshot, other: &Snapshot, tolerance: &Tolerance) -> bool;
+    fn agree(&self, one: &Snapshot, other: &Snapshot, closeness: &Closeness) -> bool;
 }
 
 fn value_in<T: 'static>(snapshot: &Snapshot) -> Option<&T> {
@@ -69,9 +71,9 @@ impl<T: Clone + PartialEq + 'static> CopiedObject for Object<T> {
         unsafe { *self.place() = value_in(snapshot).cloned() };
     }
 
-    fn agree(&self, one: &Snapshot, other: &Snapshot, tolerance: &Tolerance) -> bool {
+    fn agree(&self, one: &Snapshot, other: &Snapshot, closeness: &Closeness) -> bool {
         let both = value_in::<T>(one).zip(value_in(other));
-        both.is_some_and(|(one, other)| tolerance.0.agrees(one, other))
+        both.is_some_and(|(one, other)| closeness.agrees(one, other))
     }
 }
 
