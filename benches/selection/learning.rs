@@ -20,6 +20,9 @@ use crate::support::{Estimate, Target, report, seconds, show};
 const PASSES: usize = 5;
 const LEARNING_PASSES: usize = 10;
 
+/// Asks the oracle to run its own choices in one pass.
+const MIXED: &str = "mixed";
+
 /// A process that answers each line it is sent with the seconds of one pass.
 struct Side {
     process: Child,
@@ -42,7 +45,14 @@ impl Side {
     }
 
     fn pass(&mut self) -> Result<f64> {
-        writeln!(self.process.stdin.as_ref().expect("it is piped"))?;
+        self.ask("")
+    }
+
+    fn ask(&mut self, request: &str) -> Result<f64> {
+        writeln!(
+            self.process.stdin.as_ref().expect("it is piped"),
+            "{request}"
+        )?;
         self.answer()
     }
 
@@ -75,6 +85,7 @@ pub fn run() -> Result<()> {
     let oracle_home = tempfile::tempdir()?;
     let (mut oracle, _) = Side::start("oracle", oracle_home.path())?;
     let (mut cold, mut second, mut learned, mut loading) = (vec![], vec![], vec![], vec![]);
+    let mut mixed = Vec::new();
     for _ in 0..rounds {
         let home = tempfile::tempdir()?;
         let (mut first, seconds) = Side::start("composed", home.path())?;
@@ -89,6 +100,7 @@ pub fn run() -> Result<()> {
         }
         for _ in 0..2 {
             learned.push(again.against(&mut oracle)?);
+            mixed.push(oracle.ask(MIXED)? / oracle.pass()?);
         }
     }
     println!("\nStudy, mixed at 50%: time for 1,000 calls over the oracle's");
@@ -99,6 +111,10 @@ pub fn run() -> Result<()> {
     ] {
         report(label, Estimate::of(ratios), Target::AtMost(limit));
     }
+    show(
+        "the oracle's own choices, run in one pass",
+        Estimate::of(mixed),
+    );
     show(
         "ms to load libraries, counted for neither side",
         Estimate::of(loading),
@@ -121,8 +137,9 @@ pub fn child(role: &str) -> Result<()> {
     };
     println!("{loading}");
     for request in io::stdin().lines() {
-        request?;
+        let is_mixed = request? == MIXED;
         let seconds = match &mut hindsight {
+            Some(hindsight) if is_mixed => total(products, &hindsight.plan(), 1)?,
             Some(hindsight) => hindsight.pass(products)?,
             None => total(products, &matrices::composed(), 1)?,
         };

@@ -7,10 +7,11 @@
 //! - `sort`: three sorts, in every decade of size.
 //! - `overhead`: a plain component's cost over a hand-written `if`.
 //! - `scripted` and `real`: streams of calls with no hints, over the best fixed variants in hindsight.
+//! - `held_out`: more of both, which no rule was tuned on.
 //! - `hinted`: right thresholds, in processes of few calls and of many.
 //! - `tuned`: the search of a `tune` against an exhaustive one.
 //!
-//! `--rounds=N` shortens `real`, `tuned` and `learning`. `--stream=TEXT` keeps the real streams with that
+//! `--rounds=N` shortens `real`, `held_out`, `tuned` and `learning`. `--stream=TEXT` keeps the real streams with that
 //! in their name.
 
 #[path = "../support/mod.rs"]
@@ -19,6 +20,7 @@ mod support;
 #[path = "../../tests/choosing/driver.rs"]
 mod driver;
 
+mod held_out;
 mod hinted;
 mod kernels;
 mod learning;
@@ -43,7 +45,7 @@ fn main() -> variflow::Result<()> {
     }
     let filter = Filter::from_args();
     filter.require_known(&[
-        "overhead", "scripted", "real", "hinted", "tuned", "sort", "study", "learning",
+        "overhead", "scripted", "real", "held_out", "hinted", "tuned", "sort", "study", "learning",
     ]);
     // No earlier run may have tuned this one.
     let home = tempfile::tempdir()?;
@@ -54,6 +56,7 @@ fn main() -> variflow::Result<()> {
         ("overhead", overhead::run),
         ("scripted", streams::run_scripted),
         ("real", streams::run_real),
+        ("held_out", streams::run_held_out),
         ("hinted", hinted::run),
         ("tuned", tuned::run),
         ("sort", sort::run),

@@ -181,11 +181,21 @@ impl Hindsight {
                 .zip(times)
                 .for_each(|(total, time)| *total += time);
         }
-        let best = |matrix: usize| {
-            let plans = self.totals.iter().zip(&passes);
-            let best = plans.min_by(|a, b| a.0[matrix].total_cmp(&b.0[matrix]));
-            best.map_or(0.0, |best| best.1[matrix])
-        };
-        Ok((0..COUNT).map(best).sum())
+        Ok((0..COUNT)
+            .map(|matrix| passes[self.best(matrix)][matrix])
+            .sum())
+    }
+
+    /// The best variants, for one pass that mixes them as a program would have to.
+    pub fn plan(&self) -> Plan {
+        (0..COUNT)
+            .map(|matrix| self.plans[self.best(matrix)].1[matrix])
+            .collect()
+    }
+
+    fn best(&self, matrix: usize) -> usize {
+        let total = |plan: usize| self.totals[plan][matrix];
+        let best = (0..self.plans.len()).min_by(|&a, &b| total(a).total_cmp(&total(b)));
+        best.expect("a variant is valid")
     }
 }

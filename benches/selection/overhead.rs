@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::sync::Barrier;
 use std::thread;
+use std::time::Duration;
 
 use variflow::{component, variant};
 
@@ -45,6 +46,18 @@ fn by_hand(items: &[u32]) -> u32 {
     }
 }
 
+/// An empty input is slow.
+#[component]
+fn uneven(items: &[u32]) -> u32 {
+    #[variant]
+    fn only(items: &[u32]) -> u32 {
+        if items.is_empty() {
+            thread::sleep(Duration::from_millis(10));
+        }
+        add_up(items)
+    }
+}
+
 fn forced(items: &[u32]) -> u32 {
     sum::call(items)
         .variant("quick")
@@ -72,6 +85,10 @@ pub fn run() {
     compare("under always_if", 1, &[2, 3, 5], sum, 1.0);
     compare("settled", 1, &[1, 2, 3, 4], sum, 5.0);
     compare("settled, on 16 threads", 16, &[1, 2, 3, 4], sum, 5.0);
+    for call in 1..=200 {
+        uneven(if call % 100 == 0 { &[] } else { &[1, 2, 3, 4] });
+    }
+    compare("settled, after slow calls", 1, &[1, 2, 3, 4], uneven, 15.0);
     compare("forced", 1, &[1, 2, 3, 4], forced, 5.0);
     sum::pin("quick").expect("it is a variant");
     compare("pinned", 1, &[1, 2, 3, 4], sum, 1.0);

@@ -1,4 +1,4 @@
-//! Streams of calls of real code. The first two were known when the chooser's rules were written.
+//! Streams of calls of real code.
 
 use std::hint::black_box;
 use std::sync::LazyLock;
@@ -9,7 +9,6 @@ use crate::kernels::{self, insertion_sort, radix_sort, standard_sort};
 
 pub struct Stream {
     pub name: &'static str,
-    pub is_held_out: bool,
     pub calls: usize,
     /// How many ways there are to make a call directly.
     pub choices: usize,
@@ -24,9 +23,8 @@ pub struct Stream {
     pub is_crowded: bool,
 }
 
-const PLAIN: Stream = Stream {
+pub const PLAIN: Stream = Stream {
     name: "",
-    is_held_out: true,
     calls: 0,
     choices: 3,
     group: |_| 0,
@@ -38,7 +36,6 @@ const PLAIN: Stream = Stream {
 pub const STREAMS: &[Stream] = &[
     Stream {
         name: "a sort with one random input in ten",
-        is_held_out: false,
         calls: 12_000,
         call: |index, choice| {
             let is_random = index % 10 == 9;
@@ -55,7 +52,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "a search that ends at once nine times in ten",
-        is_held_out: false,
         calls: 1_000_000,
         choices: 2,
         call: |index, choice| {
@@ -123,7 +119,7 @@ pub const STREAMS: &[Stream] = &[
     },
 ];
 
-static RANDOM: LazyLock<Vec<u32>> = LazyLock::new(|| {
+pub static RANDOM: LazyLock<Vec<u32>> = LazyLock::new(|| {
     let mut random = fastrand::Rng::with_seed(1);
     (0..200_000).map(|_| random.u32(..)).collect()
 });

@@ -21,8 +21,6 @@ pub struct Call {
 
 pub struct Stream {
     pub name: &'static str,
-    /// Whether it was written after the chooser's rules were fixed.
-    pub is_held_out: bool,
     pub calls: usize,
     pub call: fn(index: usize, random: &mut Rng) -> Call,
 }
@@ -50,13 +48,11 @@ pub fn three_loops(n: f64) -> Call {
 pub const STREAMS: &[Stream] = &[
     Stream {
         name: "many sizes",
-        is_held_out: false,
         calls: 8_000,
         call: |_, random| three_loops(size(random, 3.0, 7.0)),
     },
     Stream {
         name: "a tail that matters, 1 in 10",
-        is_held_out: false,
         calls: 15_000,
         call: |_, random| match random.u8(..10) {
             0 => call(10_000, &[130e-6, 15e-3]),
@@ -65,7 +61,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "a tail that matters, 1 in 1,000 short calls",
-        is_held_out: false,
         calls: 8_000_000,
         call: |_, random| match random.u16(..1000) {
             0 => call(1000, &[1e-3, 50e-6]),
@@ -74,7 +69,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "a tail that does not matter",
-        is_held_out: false,
         calls: 10_000,
         call: |_, random| match random.u8(..100) {
             0 => call(1000, &[3e-3, 200e-6]),
@@ -83,7 +77,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "early exits",
-        is_held_out: false,
         calls: 5_000,
         call: |_, random| {
             let share = random.f64();
@@ -95,7 +88,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "phases",
-        is_held_out: false,
         calls: 20_000,
         call: |index, _| {
             let phase = index / 4000;
@@ -108,7 +100,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "growing sizes, with a quadratic variant",
-        is_held_out: false,
         calls: 600,
         call: |index, _| {
             let n = 8.0 * 1.022_f64.powi(index as i32);
@@ -124,7 +115,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "spikes from the machine",
-        is_held_out: false,
         calls: 30_000,
         call: |_, random| {
             let draw = random.f64();
@@ -134,7 +124,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "times spread over three decades",
-        is_held_out: true,
         calls: 12_000,
         call: |_, random| {
             let scale = size(random, 0.0, 3.0) * 1e-6;
@@ -143,7 +132,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "twenty classes, each with its own winner",
-        is_held_out: true,
         calls: 12_000,
         call: |_, random| {
             let class = random.u64(..20);
@@ -157,7 +145,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "slow inputs that come twenty in a row",
-        is_held_out: true,
         calls: 20_000,
         call: |index, _| match index % 500 {
             480.. => call(1000, &[5e-3, 150e-6]),
@@ -166,7 +153,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "a machine whose speed drifts by a factor of two",
-        is_held_out: true,
         calls: 10_000,
         call: |index, _| {
             let pace = 1.5 + 0.5 * (index as f64 / 200.0).sin();
@@ -178,7 +164,6 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "a hundred long calls",
-        is_held_out: true,
         calls: 100,
         call: |_, _| call(1 << 24, &[30e-3, 12e-3, 20e-3]),
     },
@@ -224,7 +209,6 @@ pub fn ratio(stream: &Stream, seed: u64, settling: f64) -> f64 {
 pub const MISLED: &[Stream] = &[
     Stream {
         name: "a threshold 100 times too high, many sizes",
-        is_held_out: false,
         calls: 16_000,
         call: |_, random| {
             let n = size(random, 3.0, 7.0);
@@ -236,7 +220,6 @@ pub const MISLED: &[Stream] = &[
     },
     Stream {
         name: "the wrong one of three, at 1 ms a call",
-        is_held_out: false,
         calls: 4_000,
         call: |_, _| Call {
             preferred: Some(0),

@@ -4,86 +4,94 @@ use std::ops::Range;
 use std::process::{Child, Command};
 
 use crate::support::{Estimate, PAIRS, Target, median, report, seconds};
-use crate::{ask_child, option, real, scripted};
+use crate::{ask_child, held_out, option, real, scripted};
 
 /// A real stream's calls alternate with the yardstick's in so many slices.
 const SLICES: usize = 40;
 
+/// A stream's name, and its ratio in each round.
+type Row = (&'static str, Vec<f64>);
+
 pub fn run_scripted() {
-    let ratios = |stream, settling| {
-        (1..=PAIRS as u64).map(move |seed| scripted::ratio(stream, seed, settling))
-    };
-    let rows = scripted::STREAMS
-        .iter()
-        .map(|it| (it.name, it.is_held_out, ratios(it, 0.0).collect()));
-    print("Scripted costs in virtual time", rows.collect());
+    print("Scripted costs", &scripted_rows(scripted::STREAMS, 0.0));
     println!("\nScripted, with wrong thresholds: time after the first second over the yardstick's");
-    for stream in scripted::MISLED {
-        report(
-            stream.name,
-            Estimate::of(ratios(stream, 1.0)),
-            Target::AtMost(1.1),
-        );
+    for (name, ratios) in scripted_rows(scripted::MISLED, 1.0) {
+        report(name, Estimate::of(ratios), Target::AtMost(1.1));
     }
 }
 
 pub fn run_real() {
-    let rounds = option("rounds").map_or(PAIRS, |text| text.parse().expect("a number of rounds"));
-    real::prepare();
-    let only = option("stream").unwrap_or_default();
-    let streams = real::STREAMS.iter().enumerate();
-    let rows = streams
-        .filter(|it| it.1.name.contains(&only))
-        .map(|(number, stream)| {
-            let plan = best_choices(stream);
-            let _crowd = stream.is_crowded.then(Crowd::start);
-            let round = |_| {
-                let home = tempfile::tempdir().expect("a temporary folder");
-                let part = |part| ask_child(&format!("stream {number} {part} {plan}"), home.path());
-                let times: Vec<_> = (0..stream.processes).map(part).collect();
-                times.iter().map(|it| it[0]).sum::<f64>()
-                    / times.iter().map(|it| it[1]).sum::<f64>()
-            };
-            (
-                stream.name,
-                stream.is_held_out,
-                (0..rounds).map(round).collect(),
-            )
-        });
-    print("Real code", rows.collect());
+    print("Real code", &real_rows(0..real::STREAMS.len()));
 }
 
-fn print(title: &str, rows: Vec<(&str, bool, Vec<f64>)>) {
-    for (is_held_out, half) in [
-        (false, "known when the rules were written"),
-        (true, "written afterwards"),
-    ] {
-        let rows: Vec<_> = rows.iter().filter(|row| row.1 == is_held_out).collect();
-        if rows.is_empty() {
-            continue;
-        }
-        println!("\n{title}, {half}: time over the yardstick's");
-        for (name, _, ratios) in &rows {
-            report(
-                name,
-                Estimate::of(ratios.iter().copied()),
-                Target::AtMost(1.15),
-            );
-        }
-        let mean = |round: usize| {
-            (rows.iter().map(|row| row.2[round].ln()).sum::<f64>() / rows.len() as f64).exp()
+pub fn run_held_out() {
+    print(
+        "Held out, scripted",
+        &scripted_rows(held_out::scripted::STREAMS, 0.0),
+    );
+    let (first, count) = (real::STREAMS.len(), held_out::real::STREAMS.len());
+    print("Held out, real code", &real_rows(first..first + count));
+}
+
+fn scripted_rows(streams: &[scripted::Stream], settling: f64) -> Vec<Row> {
+    let row = |stream: &scripted::Stream| {
+        let ratio = |seed| scripted::ratio(stream, seed, settling);
+        (stream.name, (1..=PAIRS as u64).map(ratio).collect())
+    };
+    streams.iter().map(row).collect()
+}
+
+/// A real stream, with its inputs made. The held-out ones are numbered last.
+fn real_stream(number: usize) -> &'static real::Stream {
+    real::prepare();
+    held_out::real::prepare();
+    let mut all = real::STREAMS.iter().chain(held_out::real::STREAMS);
+    all.nth(number).expect("a stream's number")
+}
+
+fn real_rows(numbers: Range<usize>) -> Vec<Row> {
+    let rounds = option("rounds").map_or(PAIRS, |text| text.parse().expect("a number of rounds"));
+    let only = option("stream").unwrap_or_default();
+    let row = |number| {
+        let stream = Some(real_stream(number)).filter(|it| it.name.contains(&only))?;
+        let plan = best_choices(stream);
+        let _crowd = stream.is_crowded.then(Crowd::start);
+        let round = |_| {
+            let home = tempfile::tempdir().expect("a temporary folder");
+            let part = |part| ask_child(&format!("stream {number} {part} {plan}"), home.path());
+            let times: Vec<_> = (0..stream.processes).map(part).collect();
+            times.iter().map(|it| it[0]).sum::<f64>() / times.iter().map(|it| it[1]).sum::<f64>()
         };
+        Some((stream.name, (0..rounds).map(round).collect()))
+    };
+    numbers.filter_map(row).collect()
+}
+
+fn print(title: &str, rows: &[Row]) {
+    let Some((_, first)) = rows.first() else {
+        return;
+    };
+    println!("\n{title}: time over the yardstick's");
+    for (name, ratios) in rows {
         report(
-            "geometric mean",
-            Estimate::of((0..rows[0].2.len()).map(mean)),
-            Target::AtMost(1.05),
+            name,
+            Estimate::of(ratios.iter().copied()),
+            Target::AtMost(1.15),
         );
-        let worst = rows
-            .iter()
-            .flat_map(|row| &row.2)
-            .fold(0.0, |worst, &it| f64::max(worst, it));
-        println!("{:<52} {worst:.2}", "the worst round of any");
     }
+    let mean = |round: usize| {
+        (rows.iter().map(|row| row.1[round].ln()).sum::<f64>() / rows.len() as f64).exp()
+    };
+    report(
+        "geometric mean",
+        Estimate::of((0..first.len()).map(mean)),
+        Target::AtMost(1.05),
+    );
+    let worst = rows
+        .iter()
+        .flat_map(|row| &row.1)
+        .fold(0.0, |worst, &it| f64::max(worst, it));
+    println!("{:<52} {worst:.2}", "the worst round of any");
 }
 
 /// The best choice for each group, as digits.
@@ -114,13 +122,12 @@ fn best_choices(stream: &real::Stream) -> String {
 
 /// One process's share of a stream: our seconds, saving included, and the yardstick's.
 pub fn child(number: usize, part: usize, plan: &str) -> Vec<f64> {
-    let stream = &real::STREAMS[number];
+    let stream = real_stream(number);
     let slice = |of: Range<usize>, index, count| {
         of.start + of.len() * index / count..of.start + of.len() * (index + 1) / count
     };
     let share = slice(0..stream.calls, part, stream.processes);
     let best = |index| usize::from(plan.as_bytes()[(stream.group)(index)] - b'0');
-    real::prepare();
     let mut totals = vec![0.0; 2];
     for index in 0..SLICES {
         for side in [index % 2, 1 - index % 2] {
