@@ -132,11 +132,13 @@ impl<G: Elemental<Input = (U, U), Output = U>, U: Element> Tree<G> {
             move || {
                 let (count, whole) = (x.count(), x.count() / LEAF);
                 let mut parts = [U::zeroed(); GROUP];
-                for (leaf, part) in parts[..whole].iter_mut().enumerate() {
-                    *part = self.leaf(x.part(leaf * LEAF..count).part(0..LEAF));
+                let (fours, _) = parts[..whole].as_chunks_mut::<4>();
+                for (four, parts) in fours.iter_mut().enumerate() {
+                    *parts = self.four_leaves(x.part(4 * four * LEAF..count).part(0..4 * LEAF));
                 }
-                if whole * LEAF < count {
-                    parts[whole] = self.leaf(x.part(whole * LEAF..count));
+                let rest = parts[..count.div_ceil(LEAF)].iter_mut().enumerate();
+                for (leaf, part) in rest.skip(whole / 4 * 4) {
+                    *part = self.leaf(x.part(leaf * LEAF..count.min((leaf + 1) * LEAF)));
                 }
                 match whole {
                     // With a constant length, the rounds are unrolled.
@@ -145,6 +147,20 @@ impl<G: Elemental<Input = (U, U), Output = U>, U: Element> Tree<G> {
                 }
             },
         )
+    }
+
+    /// Side by side, since each step of a float's fold must wait for the one before.
+    #[inline(always)]
+    fn four_leaves(self, x: impl Terms<Term = U>) -> [U; 4] {
+        let [mut a, mut b] = [x.get(0), x.get(LEAF)];
+        let [mut c, mut d] = [x.get(2 * LEAF), x.get(3 * LEAF)];
+        for index in 1..LEAF {
+            a = self.op.apply((a, x.get(index)));
+            b = self.op.apply((b, x.get(LEAF + index)));
+            c = self.op.apply((c, x.get(2 * LEAF + index)));
+            d = self.op.apply((d, x.get(3 * LEAF + index)));
+        }
+        [a, b, c, d]
     }
 
     #[inline(always)]
