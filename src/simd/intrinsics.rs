@@ -26,6 +26,17 @@ macro_rules! token {
                 // SAFETY: only `detect` makes a `Self`.
                 unsafe { with_features(code) }
             }
+
+            #[inline(always)]
+            fn vectorize_writing<T>(self, out: &mut [T], code: impl FnOnce(&mut [T])) {
+                #[inline]
+                $(#[target_feature(enable = $feature)])*
+                fn with_features<T>(out: &mut [T], code: impl FnOnce(&mut [T])) {
+                    code(out);
+                }
+                // SAFETY: only `detect` makes a `Self`.
+                unsafe { with_features(out, code) }
+            }
         }
     };
 }

@@ -36,6 +36,10 @@ pub(crate) trait Simd: Vectors<f32> + Vectors<f64> {
 
     /// Runs `code` with these instructions. Only what is inlined into it gets them.
     fn vectorize<R>(self, code: impl FnOnce() -> R) -> R;
+
+    /// The same for code that writes `out`. As a function's parameter it is known to overlap nothing
+    /// that the code reads, which a capture is not.
+    fn vectorize_writing<T>(self, out: &mut [T], code: impl FnOnce(&mut [T]));
 }
 
 /// Code that is compiled for each instruction set.
@@ -91,6 +95,20 @@ impl Arch {
             Self::Avx512(simd) => simd.vectorize(code),
             #[cfg(target_arch = "aarch64")]
             Self::Neon(simd) => simd.vectorize(code),
+        }
+    }
+
+    /// As [`Simd::vectorize_writing`].
+    #[inline(always)]
+    pub(crate) fn vectorize_writing<T>(self, out: &mut [T], code: impl FnOnce(&mut [T])) {
+        match self {
+            Self::Portable => Portable.vectorize_writing(out, code),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => simd.vectorize_writing(out, code),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => simd.vectorize_writing(out, code),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(simd) => simd.vectorize_writing(out, code),
         }
     }
 

@@ -14,6 +14,11 @@ impl Simd for Portable {
     fn vectorize<R>(self, code: impl FnOnce() -> R) -> R {
         code()
     }
+
+    #[inline(never)]
+    fn vectorize_writing<T>(self, out: &mut [T], code: impl FnOnce(&mut [T])) {
+        code(out);
+    }
 }
 
 macro_rules! vectors {

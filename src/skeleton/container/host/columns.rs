@@ -14,10 +14,11 @@ pub fn each_run<U: Element>(
     y: &mut [U],
     body: impl Fn(usize, usize, &mut [U]) + Sync,
 ) {
-    let tile = |start: usize, mut rest: &mut [U]| {
-        Arch::widest().vectorize(
+    let tile = |start: usize, tile: &mut [U]| {
+        Arch::widest().vectorize_writing(
+            tile,
             #[inline(always)]
-            || {
+            |mut rest| {
                 let (mut row, mut col) = (start % rows, start / rows);
                 while !rest.is_empty() {
                     let run = rest.split_off_mut(..rest.len().min(rows - row));

@@ -43,47 +43,62 @@ pub fn stencil<F, T: Element, U: Element, const DIMENSIONS: usize>(
             let end = first + run.len();
             let inner_start = reach.clamp(first, end);
             let inner_end = rows.saturating_sub(reach).clamp(inner_start, end);
+            // SAFETY: the window's columns have `rows` elements, and each use below gives a row
+            // under that. `get_unchecked` would leave its assumption as work in the vector loop.
+            let at = |row: usize, c: usize| unsafe { *columns[c].as_ptr().add(row) };
             for row in (first..inner_start).chain(inner_end..end) {
-                let mut sources = [Ok(0); WIDEST];
+                let mut sources = [0; WIDEST];
                 for (offset, source) in sources[..F::Input::ROWS].iter_mut().enumerate() {
-                    *source = locate(edge, row + offset, reach, rows);
+                    *source = locate(edge, row + offset, reach, rows).unwrap_or(0);
                 }
-                run[row - first] = F::Input::apply(
-                    f,
-                    #[inline(always)]
-                    |r, c| match sources[r] {
-                        Ok(row) => columns[c][row],
-                        Err(value) => value,
-                    },
-                );
+                let is_inside = |r: usize| (row + r).wrapping_sub(reach) < rows;
+                run[row - first] = match edge {
+                    Edge::Constant(value) => F::Input::apply(
+                        f,
+                        #[inline(always)]
+                        |r, c| {
+                            if is_inside(r) {
+                                at(sources[r], c)
+                            } else {
+                                value
+                            }
+                        },
+                    ),
+                    _ => F::Input::apply(
+                        f,
+                        #[inline(always)]
+                        |r, c| at(sources[r], c),
+                    ),
+                };
             }
             let inner = &mut run[inner_start - first..inner_end - first];
+            // An inner row is at least `reach` from either end.
+            let top = inner_start.wrapping_sub(reach);
             for (offset, y) in inner.iter_mut().enumerate() {
-                let top = inner_start + offset - reach;
                 *y = F::Input::apply(
                     f,
                     #[inline(always)]
-                    // SAFETY: each of the window's columns has `rows` elements, and an inner row
-                    // is at least `reach` from either end.
-                    |r, c| unsafe { *columns[c].get_unchecked(top + r) },
+                    |r, c| at(top + offset + r, c),
                 );
             }
         },
     );
 }
 
-/// The index in `0..len` that stands for `shifted - reach`, or else the value that does.
+/// The index in `0..len` that stands for `shifted - reach`, unless a constant does.
 #[inline(always)]
-fn locate<T>(edge: Edge<T>, shifted: usize, reach: usize, len: usize) -> Result<usize, T> {
+fn locate<T>(edge: Edge<T>, shifted: usize, reach: usize, len: usize) -> Option<usize> {
     let index = shifted.wrapping_sub(reach);
     match edge {
-        _ if index < len => Ok(index),
-        Edge::Constant(value) => Err(value),
-        Edge::Clamp => Ok(if shifted < reach { 0 } else { len - 1 }),
-        Edge::Wrap => Ok(index
-            .cast_signed()
-            .rem_euclid(len.cast_signed())
-            .cast_unsigned()),
+        _ if index < len => Some(index),
+        Edge::Constant(_) => None,
+        Edge::Clamp => Some(if shifted < reach { 0 } else { len - 1 }),
+        Edge::Wrap => Some(
+            index
+                .cast_signed()
+                .rem_euclid(len.cast_signed())
+                .cast_unsigned(),
+        ),
         _ => unreachable!("an edge rule that stencils do not know"),
     }
 }
