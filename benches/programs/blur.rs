@@ -44,6 +44,17 @@ pub fn wide(name: &str) {
     );
 }
 
+/// A window of more weights than there are registers, on long columns.
+pub fn tall(name: &str) {
+    let weights = [[(); 9]; 9].map(|row| row.map(|()| fastrand::f32() / 40.0));
+    race(
+        name,
+        [5003, 613],
+        weigh_9::elemental().bind(weights),
+        weights,
+    );
+}
+
 macro_rules! weighted_sums {
     ($($name:ident $side:literal)*) => {$(
         #[elemental]
@@ -59,7 +70,7 @@ macro_rules! weighted_sums {
     )*};
 }
 
-weighted_sums!(weigh_3 3 weigh_7 7);
+weighted_sums!(weigh_3 3 weigh_7 7 weigh_9 9);
 
 fn race<F, const N: usize>(name: &str, [rows, cols]: [usize; 2], f: F, weights: [[f32; N]; N])
 where

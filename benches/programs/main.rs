@@ -19,6 +19,7 @@ type Part = (&'static str, fn(&str));
 const PARTS: &[Part] = &[
     ("blur", blur::gaussian),
     ("blur_small", blur::small),
+    ("blur_tall", blur::tall),
     ("blur_wide", blur::wide),
     ("dot", dot::run),
     ("histogram", accumulations::histogram),
