@@ -285,6 +285,7 @@ fn on_two_gpus_each_ones_sums_cross_once() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_context_with_a_gpu_and_no_cores_reduces_into_a_total_on_the_host() {
     Isolated::new().gpus(1).run_seeds(0..4, |_| {
         let context = Context::builder("gpu").cores(0).gpus([0]).build().unwrap();
