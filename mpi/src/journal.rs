@@ -172,6 +172,12 @@ impl Journal {
         ))
     }
 
+    /// `None` if that call has yet to be made, or has been forgotten.
+    pub(crate) fn digest_at(&self, serial: u64) -> Option<u64> {
+        let place = serial.checked_sub(self.forgotten() + 1)?;
+        Some(self.entries.get(usize::try_from(place).ok()?)?.digest)
+    }
+
     fn forgotten(&self) -> u64 {
         self.calls - self.entries.len() as u64
     }

@@ -136,9 +136,7 @@ fn serve(node: &'static Node, spin: Duration) {
             std::thread::park_timeout((calm / 8).clamp(SHORTEST_NAP, LONGEST_NAP));
         }
     }
-    node.progress();
-    let closed = node.link.lock().close();
-    match closed {
+    match node.close() {
         Ok(()) => node.has_left.store(true, SeqCst),
         Err(error) => abort(node, &error),
     }
@@ -159,7 +157,7 @@ fn abort(node: &Node, error: &Error) -> ! {
 }
 
 /// Waits for this rank's calls on distributed data and for the other ranks, and ends MPI. After a
-/// failure it returns at once.
+/// failure it returns at once, unless the program would then finalise an MPI that is still in use.
 pub(crate) fn leave(node: &'static Node) {
     let Some(&(_, process, location)) = JOINED.get() else {
         return;
@@ -168,6 +166,17 @@ pub(crate) fn leave(node: &'static Node) {
     if process != std::process::id() || IS_LEAVING.swap(true, SeqCst) {
         return;
     }
+    say_farewell(node, location);
+    if node.is_borrowed && !node.has_left.load(SeqCst) {
+        // The progress thread reports the failure, and aborts the job.
+        IS_EXITING.store(true, SeqCst);
+        loop {
+            std::thread::sleep(GRACE);
+        }
+    }
+}
+
+fn say_farewell(node: &'static Node, location: &'static Location<'static>) {
     let fail = |what| {
         node.order(Order::Fail(cluster_error(format!(
             "rank {} {what}",

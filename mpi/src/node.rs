@@ -31,6 +31,8 @@ pub(crate) const PAUSE: Duration = Duration::from_micros(200);
 pub(crate) struct Node {
     pub(crate) rank: u32,
     pub(crate) size: u32,
+    /// Whether the program will finalise MPI itself.
+    pub(crate) is_borrowed: bool,
     journal: Mutex<Journal>,
     pub(crate) outcomes: Mutex<Outcomes>,
     pub(crate) dealer: Mutex<Dealer>,
@@ -92,6 +94,7 @@ impl Node {
         Box::leak(Box::new(Self {
             rank: world.rank,
             size: world.size,
+            is_borrowed: world.is_borrowed,
             journal: Mutex::new(Journal::new(world.rank, world.size)),
             outcomes: Mutex::default(),
             dealer: Mutex::default(),
@@ -251,6 +254,23 @@ impl Node {
         has_moved
     }
 
+    /// Ends MPI, once every order has been carried out. Another thread may have had the link when
+    /// the last of them was left.
+    pub(crate) fn close(&self) -> Result<()> {
+        loop {
+            self.progress();
+            let mut link = self.link.lock();
+            if self.orders.lock().is_empty() {
+                return link.close();
+            }
+        }
+    }
+
+    /// What the calls up to this one come to, unless the neighbours are known to agree on them.
+    pub(crate) fn digest_at(&self, serial: u64) -> Option<u64> {
+        self.journal.lock().digest_at(serial)
+    }
+
     fn handle(&self, event: Event, may_run_calls: bool) {
         match event {
             Event::Ended(turn, outcome) => {
@@ -278,9 +298,22 @@ impl Node {
                 let words = bytemuck::bytes_of(&[run.start, run.end]).to_vec();
                 self.send(Address { peer, key }, Ok(words));
             }
-            Notice::Ask { serial, key } => {
-                let asker = Address { peer, key };
-                let outcome = self.outcomes.lock().ask(serial, asker);
+            Notice::Ask {
+                serial,
+                digest,
+                key,
+            } => {
+                let (asker, journal) = (Address { peer, key }, self.journal.lock());
+                // It means another call. The marks will show that, and end its wait.
+                if journal
+                    .digest_at(serial)
+                    .zip(digest)
+                    .is_some_and(|(own, its)| own != its)
+                {
+                    return;
+                }
+                let outcome = self.outcomes.lock().ask(serial, asker, digest);
+                drop(journal);
                 if let Some(outcome) = outcome {
                     self.send(asker, outcome.map(|()| Vec::new()));
                 }

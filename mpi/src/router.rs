@@ -69,7 +69,7 @@ unsafe impl remote::Router for Router {
                 if rank != node.rank {
                     return Route::Elsewhere { rank, serial };
                 }
-                node.outcomes.lock().begin(serial);
+                node.outcomes.lock().begin(step.stamp);
                 let priority = step.priority;
                 let then = (!write_backs.is_empty()).then(|| -> Box<dyn FnOnce() + Send> {
                     let send = move |(buffer, to)| node.send_buffer(&buffer, to, priority);
@@ -99,7 +99,12 @@ impl Peers for Router {
     }
 
     fn ask(&self, rank: u32, serial: u64) -> Answer {
-        self.0.ask(rank, |key| Notice::Ask { serial, key })
+        let digest = self.0.digest_at(serial);
+        self.0.ask(rank, |key| Notice::Ask {
+            serial,
+            digest,
+            key,
+        })
     }
 
     fn on_idle(&self) {

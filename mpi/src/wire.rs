@@ -55,7 +55,11 @@ pub(crate) enum Notice {
         calls: Vec<(u64, String)>,
     },
     /// It waits for the end of a call that the receiver runs.
-    Ask { serial: u64, key: u64 },
+    Ask {
+        serial: u64,
+        digest: Option<u64>,
+        key: u64,
+    },
     /// It wants more of a skeleton's items.
     Take { wish: Wish, key: u64 },
 }

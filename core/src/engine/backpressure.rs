@@ -72,8 +72,12 @@ pub(super) fn hold_back(context: &Context, table: &Table, query: &Query) {
             stuck_at.store(inner.pending.ended(), Relaxed);
         }
     }
+    hold_back_by_bytes(context, nanos.unwrap_or(0));
+}
 
-    let patience = PATIENCE + Duration::from_nanos(2 * nanos.unwrap_or(0));
+/// Waits while pending calls, which take about so long each, keep too many bytes alive.
+pub(super) fn hold_back_by_bytes(context: &Context, nanos: u64) {
+    let (inner, patience) = (context.inner(), PATIENCE + Duration::from_nanos(2 * nanos));
     let mut is_waiting = false;
     while let Some(most) = bound_by_bytes(inner, is_waiting) {
         is_waiting = true;
@@ -115,6 +119,9 @@ pub(super) async fn room(context: &Context) {
 /// that `is_waiting` goes on until a quarter of them has gone, so that it is seldom woken.
 fn bound_by_bytes(context: &Inner, is_waiting: bool) -> Option<u64> {
     let limit = settings::pending_memory();
+    if memory::orphaned_bytes() <= limit - limit / 4 {
+        return None;
+    }
     let (raised_at, raised) = *context.allowance.lock();
     let allowance = match raised_at == context.pending.ended() {
         true => raised.max(limit),

@@ -172,7 +172,12 @@ fn route_any(
             access,
             reduction.is_some(),
         );
-        digest = mix(digest, home.id() << 2 | access as u64);
+        let usage = if reduction.is_some() {
+            3
+        } else {
+            access as u64
+        };
+        digest = mix(digest, home.id() << 2 | usage);
         uses.push(Use {
             // SAFETY: the call keeps its buffers for as long as it is borrowed, and the copy is never
             // dropped.
@@ -184,6 +189,12 @@ fn route_any(
     });
     let Some(site) = siting.site() else {
         return Routed::Local;
+    };
+    // The site also hangs on local operands, in which ranks may differ.
+    digest ^= match site {
+        Site::On(_) => 0,
+        Site::Everywhere => 1,
+        Site::Nowhere => 2,
     };
     if let Err(error) = process::check_fork().and_then(|()| rank::check_caller()) {
         return Queued::refused(error);

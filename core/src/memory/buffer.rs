@@ -71,9 +71,24 @@ impl Drop for Buffer {
     #[inline]
     fn drop(&mut self) {
         if self.is_original && self.size() >= COUNTED_BYTES && Arc::strong_count(&self.shared) > 1 {
-            self.shared.is_orphaned.store(true, Relaxed);
-            ORPHANED_BYTES.fetch_add(self.size(), Relaxed);
+            self.count_as_orphan();
         }
+    }
+}
+
+/// Counts as orphaned a rank's copy that is to be freed, until this is dropped.
+pub(crate) struct Outdated(usize);
+
+impl Outdated {
+    pub(crate) fn new(buffer: &Buffer) -> Self {
+        ORPHANED_BYTES.fetch_add(buffer.size(), Relaxed);
+        Self(buffer.size())
+    }
+}
+
+impl Drop for Outdated {
+    fn drop(&mut self) {
+        ORPHANED_BYTES.fetch_sub(self.0, Relaxed);
     }
 }
 
@@ -111,12 +126,22 @@ impl Buffer {
     }
 
     /// For elements that another rank has. It cannot be read until it is overwritten, and takes no
-    /// memory until then, so it never counts as an orphan.
+    /// memory until then.
     pub(crate) fn absent<T: Pod>(len: usize) -> Result<Self> {
         let host = HostBlock::absent::<T>(len)?;
-        let buffer = Self::with_size(host.size(), Storage::new(host), false);
+        let buffer = Self::with_size(host.size(), Storage::new(host), true);
         buffer.storage().discard();
         Ok(buffer)
+    }
+
+    /// Of a buffer that lives on another rank, only a copy counts.
+    #[cold]
+    fn count_as_orphan(&self) {
+        if self.home().is_none_or(Home::has_data_here)
+            && !self.shared.is_orphaned.swap(true, Relaxed)
+        {
+            ORPHANED_BYTES.fetch_add(self.size(), Relaxed);
+        }
     }
 
     /// Where it lives, if it is distributed.

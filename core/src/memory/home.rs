@@ -22,6 +22,7 @@ pub struct Home {
     /// Whether the copies are the parts of a reduction, which leaves no rank with the value.
     is_reducing: AtomicBool,
     has_copies: AtomicBool,
+    has_margin: AtomicBool,
     /// One bit for each rank, in two places so that a small cluster needs no second allocation.
     first_copies: AtomicU64,
     more_copies: Box<[AtomicU64]>,
@@ -37,6 +38,7 @@ impl Home {
             rank,
             is_reducing: AtomicBool::new(false),
             has_copies: AtomicBool::new(false),
+            has_margin: AtomicBool::new(false),
             first_copies: AtomicU64::new(0),
             more_copies: (1..size.div_ceil(64)).map(|_| AtomicU64::new(0)).collect(),
             reduction: Mutex::new(None),
@@ -58,6 +60,20 @@ impl Home {
     /// Whether that is this process.
     pub(crate) fn is_here(&self) -> bool {
         self.owner == self.rank
+    }
+
+    /// Whether this process is the owner, or has a copy.
+    pub(crate) fn has_data_here(&self) -> bool {
+        self.is_on(self.rank)
+    }
+
+    /// Notes that it is a grid's tile, into whose margin readers copy the rim.
+    pub(crate) fn note_margin(&self) {
+        self.has_margin.store(true, Relaxed);
+    }
+
+    pub(crate) fn has_margin(&self) -> bool {
+        self.has_margin.load(Relaxed)
     }
 
     /// Whether `rank` is the owner, or has a copy.

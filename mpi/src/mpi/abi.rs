@@ -127,8 +127,6 @@ struct Abi<H> {
     functions: Functions<H>,
     constants: Constants<H>,
     world: World,
-    /// The program initialised it, and so finalises it.
-    is_borrowed: bool,
     frames: H,
     bulk: H,
     requests: Vec<H>,
@@ -180,8 +178,8 @@ impl<H: Handle> Abi<H> {
                 rank: 0,
                 size: 0,
                 largest_tag: 0,
+                is_borrowed: library.flag("MPI_Initialized")?,
             },
-            is_borrowed: library.flag("MPI_Initialized")?,
             frames: H::default(),
             bulk: H::default(),
             requests: Vec::new(),
@@ -196,19 +194,19 @@ impl<H: Handle> Abi<H> {
 
     fn initialise(&self) -> Result<()> {
         // A program that uses MPI itself may do so while one of our threads does.
-        let (wanted, name) = match self.is_borrowed {
+        let (wanted, name) = match self.world.is_borrowed {
             true => (self.constants.thread_multiple, "MPI_THREAD_MULTIPLE"),
             false => (self.constants.thread_serialized, "MPI_THREAD_SERIALIZED"),
         };
         let mut level = 0;
         // SAFETY: the pointers are valid, or null where MPI allows that.
         unsafe {
-            match self.is_borrowed {
+            match self.world.is_borrowed {
                 true => call!(self.MPI_Query_thread(&mut level))?,
                 false => call!(self.MPI_Init_thread(null_mut(), null_mut(), wanted, &mut level))?,
             }
         }
-        match (level >= wanted, self.is_borrowed) {
+        match (level >= wanted, self.world.is_borrowed) {
             (true, _) => Ok(()),
             (false, false) => Err(cluster_error(format!("this MPI does not provide {name}"))),
             (false, true) => Err(cluster_error(format!(
@@ -244,6 +242,7 @@ impl<H: Handle> Abi<H> {
             rank: rank as u32,
             size: size as u32,
             largest_tag: bound as u32,
+            ..self.world
         })
     }
 
@@ -375,7 +374,7 @@ impl<H: Handle> Mpi for Abi<H> {
         unsafe {
             call!(self.MPI_Comm_free(&mut frames))?;
             call!(self.MPI_Comm_free(&mut bulk))?;
-            match self.is_borrowed {
+            match self.world.is_borrowed {
                 true => Ok(()),
                 false => call!(self.MPI_Finalize()),
             }

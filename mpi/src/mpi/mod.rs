@@ -16,6 +16,8 @@ pub(crate) struct World {
     pub(crate) rank: u32,
     pub(crate) size: u32,
     pub(crate) largest_tag: u32,
+    /// The program initialised MPI, and so finalises it.
+    pub(crate) is_borrowed: bool,
 }
 
 /// Each has a communicator, so that a look for a frame never searches through bulk data.

@@ -90,6 +90,34 @@ fn a_sender_may_run_far_ahead() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn copies_that_wait_for_a_slow_rank_are_bounded_by_bytes() {
+    static ENDED: AtomicUsize = AtomicUsize::new(0);
+
+    #[component]
+    fn slow(x: &Vector<u8>, total: &mut Scalar<u64>) {
+        #[variant]
+        #[flow(R, RW)]
+        fn serial(x: &[u8], total: &mut u64) {
+            *total += x.iter().map(|&it| u64::from(it)).sum::<u64>();
+            ENDED.fetch_add(1, SeqCst);
+        }
+    }
+
+    let job = Job::on([2]).with(|process| process.env("VARIFLOW_PENDING_MEMORY", "1000000"));
+    job.run(|cluster| {
+        let mut total = cluster.scalar(1, 0).unwrap();
+        // A rank that sees no call end allows 64 MiB more, which is 256 of these.
+        for made in 0..400 {
+            slow(&cluster.vector(0, 1 << 18, |_| 1).unwrap(), &mut total);
+            assert!(cluster.rank() == 0 || made < ENDED.load(SeqCst) + 300);
+        }
+        cluster.gather_all(&total).unwrap();
+        assert_eq!(total.get().unwrap(), 400 << 18);
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn a_rank_makes_only_its_own_tiles_and_keeps_no_copy_after_a_cholesky() {
     Job::on([2, 3, 4]).run(|cluster| {
         let (order, mut made) = (45, 0);

@@ -151,6 +151,34 @@ fn ranks_that_both_send_what_nobody_expects_are_not_left_waiting() {
     });
 }
 
+#[test]
+#[ignore = "needs MPI"]
+fn a_task_is_not_given_the_outcome_of_a_different_call() {
+    Job::on([2]).fails(&["told: ", "first at call 3 "], || {
+        let cluster = Cluster::join().unwrap();
+        let mut all = vectors(&cluster);
+        let mut other = match cluster.rank() {
+            0 => return report(mirror(&Vector::zeros(5000), &mut all[1]).wait()),
+            _ => all.remove(1),
+        };
+        ramp(0, &mut other).wait().unwrap();
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_call_that_writes_local_data_on_one_rank_alone_is_a_different_call() {
+    Job::on([2]).fails(&["first at call 3 "], || {
+        let cluster = Cluster::join().unwrap();
+        let mut all = vectors(&cluster);
+        let [x, y] = all.get_disjoint_mut([1, 0]).unwrap();
+        match cluster.rank() {
+            0 => drop(mirror::call(x, y).submit_as_object()),
+            _ => drop(mirror(x, y)),
+        }
+    });
+}
+
 /// Rank 1 does `stop` while the others wait for it, and then sleep. They must not be left to.
 fn ends_the_job(texts: &[&str], stop: impl FnOnce(Cluster)) {
     let start = Instant::now();

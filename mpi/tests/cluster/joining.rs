@@ -131,6 +131,26 @@ fn it_joins_an_mpi_that_the_program_has_initialised() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn after_a_failure_the_program_does_not_get_to_finalise_its_mpi() {
+    const MULTIPLE: c_int = 3;
+    let body = || {
+        in_own_mpi(MULTIPLE, || {
+            let cluster = Cluster::join().unwrap();
+            if cluster.rank() == 0 {
+                cluster.wait_all().unwrap_err();
+            }
+            drop(cluster);
+            println!("finalising");
+        });
+    };
+    Job::on([2]).check(body, |outcome, _| {
+        assert!(outcome.stderr.contains("ends the job"), "{outcome}");
+        assert!(!outcome.stdout.contains("finalising"), "{outcome}");
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn an_mpi_for_one_thread_is_refused() {
     const SINGLE: c_int = 0;
     Job::on([1]).passes(|| {

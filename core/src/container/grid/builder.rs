@@ -235,6 +235,9 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
         };
         let tiles = plans.into_iter().map(|(shape, sides)| {
             let cells = zeros(shape.len)?;
+            crate::container::raw::vector_buffer(&cells)
+                .home()
+                .inspect(|home| home.note_margin());
             let rims = sides
                 .into_iter()
                 .map(|side| Ok((side, zeros(rim_len(&shape, side))?)));

@@ -6,6 +6,7 @@ use super::transfer;
 use crate::engine::Request;
 use crate::engine::group::Copier;
 use crate::engine::route::Reduction;
+use crate::engine::startup;
 use crate::memory::Buffer;
 
 impl Reduction {
@@ -35,7 +36,10 @@ impl Reduction {
         location: &'static Location<'static>,
         priority: i32,
     ) {
+        // A total on the host is combined there, which a context with only GPUs cannot do.
+        let lacks_cores = startup::current().is_ok_and(|current| current.workers() == 0);
         let request = Request {
+            context: startup::started().filter(|_| lacks_cores).cloned(),
             location,
             priority: priority.into(),
             ..Request::here()

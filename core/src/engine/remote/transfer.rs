@@ -3,15 +3,16 @@
 //! Each counts as a pending call of the default context, so waits and backpressure cover it.
 
 use std::any::Any;
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use crate::engine::ready::ReadyList;
-use crate::engine::{Context, MOST_PENDING, startup, submit, wait};
+use crate::engine::{Context, MOST_PENDING, backpressure, startup, submit, wait};
 use crate::graph::Waiter;
-use crate::memory::Buffer;
+use crate::memory::{Buffer, Home, Outdated};
 use crate::variant::Access;
 use crate::{Error, ErrorKind, Result, gpu, observe};
 
@@ -22,7 +23,7 @@ enum Work {
     /// With the rank that it is from.
     Receive(u32, Start),
     Fill(Vec<u8>),
-    Discard,
+    Discard(Outdated),
 }
 
 struct Waiting(Mutex<Option<(Place, Work)>>);
@@ -40,6 +41,8 @@ pub struct Turn {
     place: Option<Place>,
     /// Why there is nothing to send, if there is not.
     poison: Option<Error>,
+    /// What is sent in the place of a grid's tile, whose readers may write its margin meanwhile.
+    snapshot: OnceCell<Vec<u8>>,
     /// A receive's sender, and when its data began to arrive, if somebody listens.
     arrival: Option<(u32, Instant)>,
 }
@@ -66,7 +69,7 @@ pub unsafe fn receive(buffer: &Buffer, from: u32, start: Start) {
 /// # Safety
 /// As for [`receive`].
 pub unsafe fn discard(buffer: &Buffer) {
-    line_up(buffer, Work::Discard);
+    line_up(buffer, Work::Discard(Outdated::new(buffer)));
 }
 
 /// # Safety
@@ -77,12 +80,14 @@ pub(super) unsafe fn fill(buffer: &Buffer, element: Vec<u8>) {
 
 /// Holds back a thread whose calls run elsewhere, and leave only messages here.
 pub fn make_room() {
-    if let Some(context) = startup::started()
-        && context.inner().pending.count() >= MOST_PENDING
-    {
+    let Some(context) = startup::started() else {
+        return;
+    };
+    if context.inner().pending.count() >= MOST_PENDING {
         // If the wait cannot end, the thread goes on.
         let _ = wait::for_pending(context, MOST_PENDING / 2, None);
     }
+    backpressure::hold_back_by_bytes(context, 0);
 }
 
 fn line_up(buffer: &Buffer, work: Work) {
@@ -136,8 +141,9 @@ impl Place {
                 }
                 self.leave(ready);
             }
-            Work::Discard => {
+            Work::Discard(outdated) => {
                 storage.discard();
+                drop(outdated);
                 self.leave(ready);
             }
         }
@@ -147,6 +153,7 @@ impl Place {
         Turn {
             place: Some(self),
             poison,
+            snapshot: OnceCell::new(),
             arrival: from
                 .filter(|_| observe::is_on())
                 .map(|from| (from, Instant::now())),
@@ -163,8 +170,7 @@ impl Place {
 }
 
 impl Turn {
-    /// Lends what a send is to send. It stays in place until the turn ends, and but for the margin that
-    /// a halo's readers fill, it stays as it is.
+    /// Lends what a send is to send. It stays in place, and as it is, until the turn ends.
     pub fn read<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<R> {
         match (&self.place, &self.poison) {
             (
@@ -176,8 +182,12 @@ impl Turn {
                 None,
             ) => {
                 // SAFETY: it is ready for reading on the host, and the turn keeps writers out.
-                let read = || read(unsafe { &*buffer.host_bytes() });
-                Ok(buffer.storage().undisturbed(read))
+                let bytes = || unsafe { &*buffer.host_bytes() };
+                let snapshot = || buffer.storage().undisturbed(|| bytes().to_vec());
+                Ok(read(match buffer.home().is_some_and(Home::has_margin) {
+                    true => self.snapshot.get_or_init(snapshot),
+                    false => bytes(),
+                }))
             }
             (_, poison) => Err(poison.clone().unwrap_or_else(abandoned)),
         }
