@@ -73,9 +73,11 @@ pub(crate) fn imitate(machine: &Emulation) -> Vec<Variable> {
     for (&setting, value) in &machine.settings {
         match setting {
             "MEMORY" => variables.push(variable("VARIFLOW_GPU_MEMORY", value)),
-            // A real GPU has its own speed.
-            "SPEED" => {}
-            "FAULT" | "IGNORE_WAIT" | "REFUSED_FFT" | "CLOCK_ERROR" => leave_out(Need::Fault),
+            // A real GPU has its own speed, and one alone has no peer.
+            "SPEED" | "PEER_ACCESS" => {}
+            "FAULT" | "IGNORE_WAIT" | "REFUSED_FFT" | "CLOCK_ERROR" | "FOOTPRINT" => {
+                leave_out(Need::Fault)
+            }
             "STUB" => leave_out(Need::MissingLibrary),
             _ => leave_out(Need::Other(&format!("setting {setting}"))),
         }

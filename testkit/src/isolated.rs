@@ -136,6 +136,11 @@ impl Isolated {
         self.emulate("CLOCK_ERROR", factor)
     }
 
+    /// Starves the GPUs: a maths library takes this much for each handle, plan and kernel.
+    pub fn library_footprint(self, bytes: usize) -> Self {
+        self.emulate("FOOTPRINT", bytes)
+    }
+
     /// Makes cuFFT refuse to plan a transform of this length.
     pub fn refuse_fft(self, length: usize) -> Self {
         self.emulate("REFUSED_FFT", length)

@@ -66,7 +66,8 @@ fn the_report_tells_passes_from_everything_else() {
     // The benchmark goes on only when the report on disk has the tests' results.
     let bench = r#"
         until grep -q "GPU tests ran" "$OUT/report.txt"; do sleep 0.01; done
-        echo "$1 at 7 GB/s, with $LD_LIBRARY_PATH.""#;
+        echo "$1 at 7 GB/s, with $LD_LIBRARY_PATH."
+        echo "It links from $LIBRARY_PATH!""#;
     let (outcome, log) = run("gpu pair plain", bench, 100);
     outcome.assert_passed();
     assert!(ends_with(&outcome, "Passed after"), "{outcome}");
@@ -77,6 +78,7 @@ fn the_report_tells_passes_from_everything_else() {
         "1 cpu-only",
         "copy at 7 GB/s",
         "/venv/packages/nvidia/cu13/lib.\n",
+        "/venv/packages/nvidia/cu13/lib!\n",
         "scaling with --seconds",
         "racecheck\n      1 passed\n",
     ] {

@@ -170,9 +170,8 @@ fn a_first_launch_that_lacks_memory_with_none_to_release_poisons_nothing() {
 #[test]
 fn a_library_that_needs_more_than_a_large_gpus_reserve_is_not_ruled_out() {
     // cuBLAS's handle and kernel leave 1 GiB, as a full pool would.
-    let footprint = (7680 * MIB).to_string();
     let process = gpus(1).gpu_memory(16384 * MIB);
-    process.env("CUDA_EMULATOR_FOOTPRINT", footprint).run(|| {
+    process.library_footprint(7680 * MIB).run(|| {
         let (x, mut y) = (Vector::from([1.0, 10.0]), Vector::zeros(2));
         let mut run = |a, variant| mvmult::call(a, &x, &mut y).variant(variant).submit().wait();
         let (dense, sparse) = (matrix(), matrix().to_csr().unwrap());
