@@ -43,7 +43,7 @@ fn lu_pivots_across_tiles_of_any_size() {
 }
 
 #[test]
-#[cfg(feature = "cuda")]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 fn lu_shares_its_tiles_with_gpus() {
     (Isolated::new().gpus(2).env("VARIFLOW_PIN", "gemm=cublas"))
         .run(|| assert_factorises(50, 12).unwrap());

@@ -206,6 +206,7 @@ fn on_the_cpu() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_gpus_with_ample_memory() {
     for (gpus, peers) in [(1, true), (2, true), (2, false)] {
         let process = Isolated::new().gpus(gpus).peer_access(peers);
@@ -216,6 +217,7 @@ fn on_gpus_with_ample_memory() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_gpus_short_of_memory() {
     for gpus in 1..=3 {
         // It holds the operands of the largest call, and little more.

@@ -385,6 +385,7 @@ fn on_the_cpu() {
     }
 }
 
+#[cfg(target_os = "linux")]
 fn with_tight_memory(gpus: usize) {
     // Room for the largest forced call, with its scalar, and for half of the grid.
     let limit = (MOST_FORCED + 1) * LEN * size_of::<u32>();
@@ -398,21 +399,25 @@ fn with_tight_memory(gpus: usize) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_one_gpu_with_tight_memory() {
     with_tight_memory(1);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_two_gpus_with_tight_memory() {
     with_tight_memory(2);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_three_gpus_with_tight_memory() {
     with_tight_memory(3);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_two_gpus_with_room_for_everything() {
     Isolated::new().gpus(2).run_seeds(5..8, |seed| run(seed, 2));
 }

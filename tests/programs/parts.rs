@@ -241,6 +241,7 @@ fn on_the_cpu() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_gpus_with_ample_memory() {
     for (gpus, peers) in [(1, true), (2, true), (2, false)] {
         let process = Isolated::new().gpus(gpus).peer_access(peers);
@@ -249,6 +250,7 @@ fn on_gpus_with_ample_memory() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_gpus_short_of_memory() {
     for (gpus, vectors) in [(1, 2), (2, 3), (3, 2)] {
         let limit = vectors * MOST * size_of::<u32>();

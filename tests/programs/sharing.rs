@@ -228,6 +228,7 @@ fn on_the_cpu() {
     }
 }
 
+#[cfg(target_os = "linux")]
 fn on_gpus(count: usize) {
     let process = Isolated::new().gpus(count).env("VARIFLOW_CORES", "3");
     // The largest call has three operands.
@@ -243,21 +244,25 @@ fn on_gpus(count: usize) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_one_gpu() {
     on_gpus(1);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_two_gpus() {
     on_gpus(2);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_three_gpus() {
     on_gpus(3);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn on_two_gpus_each_ones_sums_cross_once() {
     Isolated::new().gpus(2).run_seeds(0..4, |_| {
         let mut parts = Vec::from_iter((0..40).map(|_| Vector::zeros(LEN)));
