@@ -2,7 +2,7 @@
 
 use variflow::prelude::*;
 
-pub const BINS: usize = 4096;
+pub(crate) const BINS: usize = 4096;
 
 #[component]
 fn count(samples: &Vector<u32>, #[reduce(sum)] bins: &mut Vector<u64>) {
@@ -14,7 +14,7 @@ fn count(samples: &Vector<u32>, #[reduce(sum)] bins: &mut Vector<u64>) {
     }
 }
 
-pub fn histogram(parts: &[Vector<u32>]) -> variflow::Result<Vec<u64>> {
+pub(crate) fn histogram(parts: &[Vector<u32>]) -> variflow::Result<Vec<u64>> {
     let mut bins = Vector::zeros(BINS);
     parts.iter().for_each(|part| _ = count(part, &mut bins));
     bins.into_vec()

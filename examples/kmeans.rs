@@ -2,8 +2,8 @@
 
 use variflow::prelude::*;
 
-pub const DIMENSIONS: usize = 8;
-pub type Point = [f32; DIMENSIONS];
+pub(crate) const DIMENSIONS: usize = 8;
+pub(crate) type Point = [f32; DIMENSIONS];
 
 /// For each centre, the sums of its points' coordinates and then their count.
 const SUMS: usize = DIMENSIONS + 1;
@@ -34,7 +34,7 @@ fn recentre(sums: &Vector<f64>, centres: &mut Vector<Point>) {
     }
 }
 
-pub fn kmeans(parts: &[Vector<Point>], centres: &mut Vector<Point>, steps: usize) {
+pub(crate) fn kmeans(parts: &[Vector<Point>], centres: &mut Vector<Point>, steps: usize) {
     for _ in 0..steps {
         let mut sums = Vector::zeros(centres.len() * SUMS);
         parts
@@ -45,7 +45,7 @@ pub fn kmeans(parts: &[Vector<Point>], centres: &mut Vector<Point>, steps: usize
 }
 
 #[inline]
-pub fn nearest(point: &Point, centres: &[Point]) -> usize {
+pub(crate) fn nearest(point: &Point, centres: &[Point]) -> usize {
     let mut best = (0, f32::INFINITY);
     for (index, centre) in centres.iter().enumerate() {
         let distance = (0..DIMENSIONS)

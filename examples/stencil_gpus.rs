@@ -10,7 +10,7 @@ use variflow::{Edge, Result, Scalar, flow, variant};
 #[path = "stencil.rs"]
 mod stencil;
 
-pub const RELAX_CU: &str = r#"
+pub(crate) const RELAX_CU: &str = r#"
 #include <variflow/grid.cuh>
 
 extern "C" __global__ void relax(bool tests, double tol, variflow::Cells<double, 2> old,
