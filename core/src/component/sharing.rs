@@ -59,11 +59,11 @@ impl<T: Pod, F: Copy + Send + Sync, C: TaskComponent> Copier for Elements<T, F, 
         unsafe { rebind::<T>(accumulator, values) }
     }
 
-    unsafe fn combine(&self, copy: Buffer, total: Buffer, terms: Combining) -> Unsubmitted {
+    unsafe fn combine(&self, copy: Buffer, total: Buffer, terms: Combining, ready: &mut dyn Any) {
         // SAFETY: both hold elements of `T`.
         let (call, work) = unsafe { self.combining(copy, total) };
         // SAFETY: the caller has the turn on `total`, and nothing else can reach `copy`.
-        unsafe { Unsubmitted::combining(call, work, terms) }
+        unsafe { Unsubmitted::combine(call, work, terms, ready) }
     }
 
     fn absent(&self, len: usize) -> Buffer {

@@ -4,15 +4,17 @@
 //! A reducing one takes its copies afterwards, when it is known where they are wanted. Either takes
 //! all or none, and a holder of copies waits for nothing, so no two calls wait for each other.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 use variflow_dispatch::choose::control::is_frozen;
 
-use super::group::{Combining, Group, SetId, Sharing, Wish};
-use super::node::Ready;
+use super::group::{Group, SetId, Wish};
+use super::node::{Joined, Ready};
 use super::ready::ReadyList;
+use super::sharing::{Membership, Sharing};
 use super::state::{Body, Header, State};
 use super::{Context, Invocation, Request};
 use crate::graph::Waiter;
@@ -27,7 +29,7 @@ use crate::{Result, thread};
 pub(super) type Shares = SmallVec<[(usize, Buffer, Sharing); 1]>;
 
 #[derive(Default)]
-pub(super) struct Claims {
+struct Claims {
     /// The few reductions, and then the rest by their containers' identities.
     all: SmallVec<[Claim; 1]>,
     /// It is planned, and has had to wait for a copy.
@@ -38,8 +40,8 @@ struct Claim {
     group: Arc<Group>,
     parameter: usize,
     container: Buffer,
-    /// Its place among the group's members. A combining call has none, and needs no copy.
-    number: Option<u64>,
+    /// Its place among the group's members.
+    number: u64,
     /// The copy that it has, where `None` is the container.
     held: Option<(SetId, Option<Buffer>)>,
 }
@@ -69,70 +71,42 @@ fn is_ordered(call: &impl Invocation) -> bool {
     is_frozen() && !call.table().is_simulated()
 }
 
-impl Claims {
-    /// Has `member` join a group for each share. Returns how many turns it must wait for.
-    pub(super) fn join(
-        &mut self,
-        shares: Shares,
-        call: &mut impl Invocation,
-        (request, context): (&Request, &Context),
-        member: &Arc<dyn Waiter>,
-    ) -> usize {
-        let (mut waits, terms) = (0, (request, context, is_ordered(call)));
-        for (parameter, container, sharing) in shares {
-            let (group, number, has_turn) =
-                Group::join(&container, sharing, terms, Arc::clone(member));
-            // SAFETY: the stand-in needs no promise.
-            unsafe { group.bind(call.accumulator(parameter), None) };
-            waits += usize::from(!has_turn);
-            self.all.push(Claim {
-                group,
-                parameter,
-                container,
-                number: Some(number),
-                held: None,
-            });
-        }
-        let key = |claim: &Claim| (claim.group.stand_in().is_none(), claim.container.identity());
-        self.all.sort_unstable_by_key(key);
-        waits
-    }
-
-    /// That of a call which combines a copy into the container.
-    pub(super) fn combining(terms: &Combining) -> Self {
-        let claim = Claim {
-            group: Arc::clone(&terms.group),
-            parameter: 0,
-            container: terms.container.clone(),
-            number: None,
+/// Has `member` join a group for each share.
+pub(super) fn join(
+    shares: Shares,
+    call: &mut impl Invocation,
+    (request, context): (&Request, &Context),
+    member: Arc<dyn Waiter>,
+) -> Joined {
+    let (mut claims, mut waits) = (Box::<Claims>::default(), 0);
+    let terms = (request, context, is_ordered(call));
+    for (parameter, container, sharing) in shares {
+        let (group, number, has_turn) =
+            Group::join(&container, sharing, terms, Arc::clone(&member));
+        // SAFETY: the stand-in needs no promise.
+        unsafe { group.bind(call.accumulator(parameter), None) };
+        waits += usize::from(!has_turn);
+        claims.all.push(Claim {
+            group,
+            parameter,
+            container,
+            number,
             held: None,
-        };
-        Self {
-            all: SmallVec::from_buf([claim]),
-            is_parked: false,
-        }
+        });
     }
+    let key = |claim: &Claim| (claim.group.stand_in().is_none(), claim.container.identity());
+    claims.all.sort_unstable_by_key(key);
+    (claims, waits)
+}
 
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.all.is_empty()
-    }
-
-    /// Whether a group has the turn on this operand, in the call's place.
-    pub(super) fn covers(&self, buffer: &Buffer) -> bool {
-        self.on(buffer).is_some()
-    }
-
-    /// Has a trace show an operand as the container that the program passed, if it is a copy of one.
-    /// Returns whether it was shared.
-    pub(super) fn describe(&self, buffer: &Buffer, run: &mut Run) -> bool {
-        let claim = self.on(buffer).filter(|claim| claim.number.is_some());
-        claim
-            .inspect(|claim| match claim.group.stand_in() {
-                Some(_) => run.add_shared(&claim.container, Shared::Reduce),
-                None => run.add_shared(&claim.container, Shared::Commute),
-            })
-            .is_some()
+impl Claims {
+    /// Takes them out of a call's state, unless it has none: a combining call is a member too.
+    fn take(state: &mut State) -> Option<Box<Self>> {
+        let own = state
+            .extras()
+            .membership
+            .take_if(|it| (&**it as &dyn Any).is::<Self>());
+        (own? as Box<dyn Any>).downcast().ok()
     }
 
     fn on(&self, buffer: &Buffer) -> Option<&Claim> {
@@ -160,9 +134,23 @@ impl Claims {
             }
         }
     }
+}
 
-    /// Gives back the copies, and leaves the groups.
-    pub(super) fn leave(self, header: &Header, outcome: &Result<()>, ready: &mut ReadyList) {
+impl Membership for Claims {
+    fn covers(&self, buffer: &Buffer) -> bool {
+        self.on(buffer).is_some()
+    }
+
+    fn describe(&self, buffer: &Buffer, run: &mut Run) -> bool {
+        let add = |claim: &&Claim| match claim.group.stand_in() {
+            Some(_) => run.add_shared(&claim.container, Shared::Reduce),
+            None => run.add_shared(&claim.container, Shared::Commute),
+        };
+        self.on(buffer).inspect(add).is_some()
+    }
+
+    fn leave(self: Box<Self>, context: &Context, outcome: &Result<()>, ready: &mut dyn Any) {
+        let ready = ReadyList::of(ready);
         for Claim { group, held, .. } in self.all {
             if let Err(cause) = outcome {
                 group.fail(cause);
@@ -172,7 +160,7 @@ impl Claims {
                 members.give_back(set, copy);
             }
             group.wake(&mut members, set, ready);
-            group.leave(members, &header.context, ready);
+            group.leave(members, context, ready);
         }
     }
 }
@@ -182,12 +170,15 @@ impl ReadyList {
     #[inline(never)]
     pub(super) fn plan_member(&mut self, mut call: Ready, scope: Scope) -> Option<Ready> {
         let (header, state) = call.parts();
-        let was_parked = std::mem::take(&mut state.extras().claims.is_parked);
+        let Some(mut claims) = Claims::take(state) else {
+            return self.plan_alone(call, scope);
+        };
+        let was_parked = std::mem::take(&mut claims.is_parked);
+        claims.bind(&mut state.body, false);
+        state.extras().membership = Some(claims);
         if was_parked {
             count_as_waiting(header, state, false);
         } else {
-            let extras = state.extras.as_ref().expect("it has claims");
-            extras.claims.bind(&mut state.body, false);
             call = self.take_copies(call, Step::Commute)?;
             call = self.plan_alone(call, scope)?;
         }
@@ -199,7 +190,7 @@ impl ReadyList {
     /// If one of its reductions has failed, it comes back with that for its fate.
     fn take_copies(&mut self, mut call: Ready, step: Step) -> Option<Ready> {
         let (header, state) = call.parts();
-        let mut claims = std::mem::take(&mut state.extras().claims);
+        let mut claims = Claims::take(state).expect("it has claims");
         let wishes = claims.all.iter().enumerate();
         let wishes = wishes.filter_map(|(at, it)| Some((at, it.wish(step, header, state)?)));
         let mut wishes: SmallVec<[(usize, Wish); 2]> = wishes.collect();
@@ -208,7 +199,7 @@ impl ReadyList {
         };
         if wishes.iter().all(has) {
             claims.bind(&mut state.body, step != Step::Commute);
-            state.extras().claims = claims;
+            state.extras().membership = Some(claims);
             return Some(call);
         }
 
@@ -240,7 +231,7 @@ impl ReadyList {
             if claims.is_parked {
                 count_as_waiting(header, state, true);
             }
-            state.extras().claims = claims;
+            state.extras().membership = Some(claims);
             groups[busy].park(&mut locked[busy], wishes[busy].1, call);
             // It may have been woken for a copy that it now leaves free.
             for (index, group) in groups.iter().enumerate().filter(|it| it.0 != busy) {
@@ -253,7 +244,7 @@ impl ReadyList {
         }
         drop(locked);
         claims.bind(&mut state.body, step != Step::Commute);
-        state.extras().claims = claims;
+        state.extras().membership = Some(claims);
         Some(call)
     }
 }
@@ -266,7 +257,7 @@ enum Step {
 
 impl Claim {
     fn wish(&self, step: Step, header: &Header, state: &State) -> Option<Wish> {
-        let (number, plan) = (self.number?, &state.plan);
+        let (number, plan) = (self.number, &state.plan);
         let (gpu, nanos) = match (step, self.group.stand_in()) {
             (Step::Commute, None) => (None, None),
             (Step::Reduce { was_parked }, Some(_)) => {

@@ -5,7 +5,7 @@
 //! member holds at a time. Commuting calls have one copy, the container itself. A reduction may
 //! make more, and combines them into the container before it gives up its turn.
 
-use std::any::{Any, TypeId};
+use std::any::Any;
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,69 +14,19 @@ use std::sync::{Arc, Weak};
 use std::thread::ThreadId;
 
 use parking_lot::{Mutex, MutexGuard};
-use smallvec::SmallVec;
 
 use super::context::Inner;
-use super::node::{Ready, Unsubmitted};
+use super::node::Ready;
 use super::ready::ReadyList;
+use super::sharing::{Combining, Membership, Operator, Sharing};
 use super::{Context, Request, settings, startup};
 use crate::graph::{Open, Waiter};
 use crate::memory::{self, Buffer, WeakBuffer};
+use crate::observe::Run;
 use crate::{Error, Result};
 
 /// Making a copy and combining it takes about this long, plus a nanosecond for every two bytes.
 const COPY_NANOS: u64 = 2_000;
-
-/// How a call shares an operand with its neighbours in program order.
-pub enum Sharing {
-    /// They run one at a time, in any order.
-    Commute,
-    /// They run at once, on copies.
-    Reduce(Operator),
-}
-
-/// A reduction's function and its identity.
-pub struct Operator {
-    pub(crate) function: TypeId,
-    pub(crate) identity: SmallVec<[u8; 16]>,
-    /// `None` in a simulation, which has no data to copy.
-    pub(crate) copier: Option<Box<dyn Copier>>,
-}
-
-/// What a reduction does with elements, whose type only this knows.
-pub(crate) trait Copier: Send + Sync {
-    /// So many elements of the identity.
-    fn make(&self, identity: &[u8], len: usize) -> Result<Buffer>;
-
-    /// Puts `values` in the place of those in a call's handle to its container.
-    ///
-    /// # Safety
-    /// They are the container's, a copy from `make`, or a stand-in that the call will not run with.
-    unsafe fn rebind(&self, accumulator: &mut dyn Any, values: Buffer);
-
-    /// Makes the call that combines `copy` into `total`, by way of [`Unsubmitted::combining`].
-    ///
-    /// # Safety
-    /// `copy` came from `make`, and is as long as `total`. Nothing else uses either.
-    unsafe fn combine(&self, copy: Buffer, total: Buffer, terms: Combining) -> Unsubmitted;
-
-    /// So many elements that another rank has.
-    fn absent(&self, len: usize) -> Buffer;
-
-    /// [`combine`](Self::combine) outside a group, as a call that waits for its turns.
-    ///
-    /// # Safety
-    /// `copy` came from `absent`, and is as long as `total`, to which the program has no reference.
-    unsafe fn combine_in_turn(&self, copy: Buffer, total: Buffer, request: Request);
-}
-
-/// What a combining call needs besides its arguments.
-pub(crate) struct Combining {
-    pub(super) group: Arc<Group>,
-    pub(super) container: Buffer,
-    pub(super) request: Request,
-    pub(super) context: Cow<'static, Context>,
-}
 
 pub(super) struct Group {
     /// Weak, since the buffer holds its open group.
@@ -419,8 +369,10 @@ impl Group {
                 .inspect_err(|cause| self.fail(cause))
         {
             let terms = Combining {
-                group: Arc::clone(self),
-                container: container.clone(),
+                membership: Box::new(Combiner {
+                    group: Arc::clone(self),
+                    container: container.identity(),
+                }),
                 request: Request {
                     location: self.location,
                     priority: self.priority,
@@ -429,8 +381,7 @@ impl Group {
                 context,
             };
             // SAFETY: the copy is this group's, and so is the container's turn.
-            let call = unsafe { copier.combine(copy, container, terms) };
-            return call.count().0.into_iter().for_each(|call| ready.push(call));
+            return unsafe { copier.combine(copy, container, terms, ready) };
         }
         if let Some(cause) = self.failure() {
             container.storage().set_poison(&cause);
@@ -471,9 +422,27 @@ impl Members {
     }
 }
 
-impl Operator {
-    pub(super) fn key(&self) -> (TypeId, &[u8]) {
-        (self.function, &self.identity)
+/// The membership of a call that combines a copy into the container. It needs no copy of its own.
+struct Combiner {
+    group: Arc<Group>,
+    container: usize,
+}
+
+impl Membership for Combiner {
+    fn covers(&self, buffer: &Buffer) -> bool {
+        buffer.identity() == self.container
+    }
+
+    fn describe(&self, _: &Buffer, _: &mut Run) -> bool {
+        false
+    }
+
+    fn leave(self: Box<Self>, context: &Context, outcome: &Result<()>, ready: &mut dyn Any) {
+        if let Err(cause) = outcome {
+            self.group.fail(cause);
+        }
+        self.group
+            .leave(self.group.lock(), context, ReadyList::of(ready));
     }
 }
 

@@ -9,10 +9,9 @@ use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::sync::Arc;
 
-use super::claims::{self, Claims};
-use super::group::Combining;
 use super::invocation::Arguments;
 use super::ready::ReadyList;
+use super::sharing::{Combining, Membership};
 use super::signal::Signal;
 use super::state::{Body, Header, State};
 use super::task::Awaited;
@@ -96,21 +95,24 @@ impl<I: Invocation> Node<I> {
     }
 }
 
+pub(super) type Joined = (Box<dyn Membership>, usize);
+
 impl Unsubmitted {
+    /// `join` makes it a member of its groups, if it has any, and says how many of their turns it lacks.
+    ///
     /// # Safety
     /// The caller borrows each operand as [`Invocation`] says.
-    #[inline]
-    pub(crate) unsafe fn new<I>(
+    #[inline(always)]
+    pub(super) unsafe fn joining<I>(
         invocation: I,
         request: Request,
         context: Cow<'static, Context>,
         must_time: bool,
+        join: Option<impl FnOnce(&mut I, (&Request, &Context), Arc<dyn Waiter>) -> Joined>,
     ) -> (Self, Task<I::Output>)
     where
         I: Invocation<Output: Send> + Send + 'static,
     {
-        let shares = I::SHARES.then(|| claims::shares(&invocation));
-        let shares = shares.filter(|shares| !shares.is_empty());
         let node = Node::new(invocation, &request, context, must_time);
         // SAFETY: there is no `Ready` until the call has been submitted.
         let (state, mut waits) = (unsafe { &mut *node.state.get() }, 0);
@@ -119,36 +121,43 @@ impl Unsubmitted {
             state.extras().refused.clone_from(&request.refused);
             state.extras().serial = node.header.context.inner().next_serial();
         }
-        if let Some((shares, call)) = shares.zip(state.body.invocation.as_mut()) {
-            let (member, terms) = (Arc::clone(&node) as _, (&request, &*node.header.context));
-            let claims = &mut state.extras.get_or_insert_default().claims;
-            waits = claims.join(shares, call, terms, &member);
+        if let Some((join, call)) = join.zip(state.body.invocation.as_mut()) {
+            let (membership, lacking) = join(
+                call,
+                (&request, &node.header.context),
+                Arc::clone(&node) as _,
+            );
+            (state.extras().membership, waits) = (Some(membership), lacking);
         }
         let task = Task::pending(Arc::<Node<I>>::clone(&node));
         // SAFETY: the caller's promise.
         (unsafe { Self::in_line(node, waits, I::SHARES) }, task)
     }
 
-    /// The call that combines one of a group's copies into its container.
+    /// Makes the call that combines one of a group's copies into its container, and adds it to `ready`.
     ///
     /// # Safety
     /// It writes only that container, and nothing writes what it reads.
-    pub(crate) unsafe fn combining<I>(invocation: I, work: Option<u64>, terms: Combining) -> Self
-    where
+    pub(crate) unsafe fn combine<I>(
+        invocation: I,
+        work: Option<u64>,
+        terms: Combining,
+        ready: &mut dyn Any,
+    ) where
         I: Invocation<Output: Send> + Send + 'static,
     {
-        let (claims, request) = (
-            Claims::combining(&terms),
-            Request {
-                work,
-                ..terms.request
-            },
-        );
+        let request = Request {
+            work,
+            ..terms.request
+        };
         let node = Node::new(invocation, &request, terms.context, false);
         // SAFETY: there is no `Ready` yet, and the group has the container's turn.
-        unsafe {
-            (*node.state.get()).extras().claims = claims;
+        let call = unsafe {
+            (*node.state.get()).extras().membership = Some(terms.membership);
             Self::in_line(node, 0, true)
+        };
+        if let Some(call) = call.count().0 {
+            ReadyList::of(ready).push(call);
         }
     }
 
@@ -157,17 +166,17 @@ impl Unsubmitted {
     /// # Safety
     /// The node is new, and nothing can ask for a conflicting turn meanwhile.
     #[inline(always)]
-    unsafe fn in_line<I>(node: Arc<Node<I>>, mut waits: usize, may_have_claims: bool) -> Self
+    unsafe fn in_line<I>(node: Arc<Node<I>>, mut waits: usize, may_be_member: bool) -> Self
     where
         I: Invocation<Output: Send> + Send + 'static,
     {
         // SAFETY: there is no `Ready` until the call has been submitted.
         let state = unsafe { &*node.state.get() };
-        let claims = may_have_claims.then(|| state.claims()).flatten();
+        let membership = may_be_member.then(|| state.membership()).flatten();
         if let Some(invocation) = &state.body.invocation {
             invocation.operands(&mut |_, buffer, access| {
                 let waiter = || Arc::<Node<I>>::clone(&node) as Arc<dyn Waiter>;
-                if !claims.is_some_and(|claims| claims.covers(buffer)) {
+                if !membership.is_some_and(|it| it.covers(buffer)) {
                     waits += usize::from(!buffer.turns().take(access.writes(), waiter));
                 }
             });
@@ -244,11 +253,11 @@ impl<I: Invocation> Body for Invoked<I> {
         self.invocation.as_mut()?.accumulator(parameter)
     }
 
-    fn release(&mut self, claims: Option<&Claims>, ready: &mut dyn Any) {
+    fn release(&mut self, membership: Option<&dyn Membership>, ready: &mut dyn Any) {
         if let Some(invocation) = self.invocation.take() {
             invocation.operands(&mut |_, buffer, _| buffer.prefetch());
             invocation.operands(&mut |_, buffer, access| {
-                if !claims.is_some_and(|claims| claims.covers(buffer)) {
+                if !membership.is_some_and(|it| it.covers(buffer)) {
                     let turns = buffer.turns();
                     turns.give_up(access.writes(), |next| next.grant(ready));
                 }

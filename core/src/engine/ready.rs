@@ -85,7 +85,7 @@ impl ReadyList {
     /// Gives `call` a plan, in place of any that it had, or else ends or parks it.
     #[inline]
     pub(super) fn plan(&mut self, mut call: Ready, scope: Scope) -> Option<Ready> {
-        match call.parts().1.claims() {
+        match call.parts().1.membership() {
             None => self.plan_alone(call, scope),
             Some(_) => self.plan_member(call, scope),
         }
@@ -235,13 +235,10 @@ impl ReadyList {
                 failures::record(cause);
             }
         }
-        let claims = state
-            .extras
-            .as_mut()
-            .map(|it| std::mem::take(&mut it.claims));
-        state.body.release(claims.as_ref(), self);
-        if let Some(claims) = claims {
-            claims.leave(header, outcome, self);
+        let membership = state.extras.as_mut().and_then(|it| it.membership.take());
+        state.body.release(membership.as_deref(), self);
+        if let Some(membership) = membership {
+            membership.leave(&header.context, outcome, self);
         }
         self.let_go();
     }

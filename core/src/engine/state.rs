@@ -9,8 +9,8 @@ use std::time::Duration;
 use variflow_dispatch::choose::{Stopwatch, Watch};
 
 use super::Context;
-use super::claims::Claims;
 use super::invocation::Arguments;
+use super::sharing::Membership;
 use crate::error::Origin;
 use crate::graph::Progress;
 use crate::hypervisor::Ticket;
@@ -60,7 +60,7 @@ pub(super) struct Extras {
     pub(super) weight: Option<Weight>,
     /// Its launch on a GPU, which is reported when it has finished.
     pub(super) run: Option<Run>,
-    pub(super) claims: Claims,
+    pub(super) membership: Option<Box<dyn Membership>>,
 }
 
 /// A call's arguments and its output, whatever their types.
@@ -78,7 +78,7 @@ pub(super) trait Body {
     fn accumulator(&mut self, parameter: usize) -> Option<&mut dyn Any>;
 
     /// Gives up its own turns, which `ready` is for, and drops the arguments.
-    fn release(&mut self, claims: Option<&Claims>, ready: &mut dyn Any);
+    fn release(&mut self, membership: Option<&dyn Membership>, ready: &mut dyn Any);
 }
 
 #[cold]
@@ -94,8 +94,8 @@ impl<B: ?Sized> State<B> {
 
     /// Its groups, if it is in any.
     #[inline]
-    pub(super) fn claims(&self) -> Option<&Claims> {
-        Some(&self.extras.as_ref()?.claims).filter(|claims| !claims.is_empty())
+    pub(super) fn membership(&self) -> Option<&dyn Membership> {
+        self.extras.as_ref()?.membership.as_deref()
     }
 }
 
@@ -278,7 +278,7 @@ impl State {
         let mut run = Run::new(self.table.name(), variant, self.query.work);
         self.arguments().each_operand(&mut |_, buffer, access| {
             if !self
-                .claims()
+                .membership()
                 .is_some_and(|it| it.describe(buffer, &mut run))
             {
                 run.add_operand(buffer, access);

@@ -126,6 +126,30 @@ where
     task
 }
 
+impl Unsubmitted {
+    /// # Safety
+    /// The caller borrows each operand as [`Invocation`] says.
+    #[inline]
+    pub(crate) unsafe fn new<I>(
+        invocation: I,
+        request: Request,
+        context: Cow<'static, Context>,
+        must_time: bool,
+    ) -> (Self, Task<I::Output>)
+    where
+        I: Invocation<Output: Send> + Send + 'static,
+    {
+        let shares = I::SHARES.then(|| claims::shares(&invocation));
+        let join = shares.filter(|shares| !shares.is_empty()).map(|shares| {
+            |call: &mut I, terms: (&Request, &Context), member| {
+                claims::join(shares, call, terms, member)
+            }
+        });
+        // SAFETY: the caller's promise.
+        unsafe { Self::joining(invocation, request, context, must_time, join) }
+    }
+}
+
 enum Inline<T> {
     Ran(Result<T>),
     Declined,

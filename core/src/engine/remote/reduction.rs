@@ -4,8 +4,8 @@ use std::panic::Location;
 
 use super::transfer;
 use crate::engine::Request;
-use crate::engine::group::Copier;
 use crate::engine::route::Reduction;
+use crate::engine::sharing::Copier;
 use crate::engine::startup;
 use crate::memory::Buffer;
 
