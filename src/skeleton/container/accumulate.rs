@@ -143,15 +143,19 @@ macro_rules! operators {
                 $max
             }
 
+            // Inline, so that a program compiles `combine` only for the operators that it uses.
             impl Operators for $number {
+                #[inline]
                 fn by_sum() -> Sharing {
                     sum::elemental().reduction(Self::default())
                 }
 
+                #[inline]
                 fn by_min() -> Sharing {
                     min::elemental().reduction(Self::$greatest)
                 }
 
+                #[inline]
                 fn by_max() -> Sharing {
                     max::elemental().reduction(Self::$least)
                 }
