@@ -73,7 +73,10 @@ impl Workers {
             let wants_slot = self.teams.load(Relaxed) == 0 && self.queue.has_job_after(last);
             let found = wants_slot.then(|| self.borrow_last()).flatten();
             let found = found.and_then(|slot| {
-                let job = self.queue.pop(None).inspect_err(|&why| last = why);
+                let job = self
+                    .queue
+                    .pop_in_slot(slot.0)
+                    .inspect_err(|&why| last = why);
                 Some((slot, job.ok()?))
             });
             // A job that this thread cannot take is a worker's, and one may have to be woken.
@@ -139,7 +142,7 @@ impl Workers {
         first: Job,
         is_done: &dyn Fn() -> bool,
     ) -> bool {
-        let (mut streak, mut next) = (Streak::new(self, None), Some(first));
+        let (mut streak, mut next) = (Streak::in_slot(self, index), Some(first));
         while let Some(job) = next {
             // The job may have been made after a resize that took this slot away.
             if !streak.suits(&job) || index >= self.slots.limit() {
@@ -155,7 +158,7 @@ impl Workers {
             if is_done() || self.teams.load(Relaxed) > 0 || index >= self.slots.limit() {
                 break;
             }
-            next = streak.next().or_else(|| self.queue.pop(None).ok());
+            next = streak.next().or_else(|| self.queue.pop_in_slot(index).ok());
         }
         drop(slot);
         true

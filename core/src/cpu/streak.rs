@@ -13,6 +13,8 @@ pub(super) struct Streak<'a> {
     workers: &'a Workers,
     /// `None` on a thread of the program.
     worker: Option<usize>,
+    /// In whose name it queues the calls that it makes ready.
+    pusher: Option<usize>,
     next: Option<Job>,
     length: u32,
     /// Calls that have ended, and that the context's count does not know of yet.
@@ -26,11 +28,19 @@ impl<'a> Streak<'a> {
         Self {
             workers,
             worker,
+            pusher: worker,
             next: None,
             length: 0,
             ended: 0,
             is_reconsidering: false,
         }
+    }
+
+    /// On a waiting thread of the program, which has borrowed `slot`.
+    pub(super) fn in_slot(workers: &'a Workers, slot: usize) -> Self {
+        let mut streak = Self::new(workers, None);
+        streak.pusher = workers.queue.pusher_in_slot(slot);
+        streak
     }
 
     /// The successor that has been kept, if any.
@@ -93,13 +103,14 @@ impl Runner for Streak<'_> {
             && (self.is_reconsidering
                 || self.length < LONGEST_STREAK
                     && self.suits(&job)
+                    && !self.pusher.is_some_and(|own| job.is_for_other_than(own))
                     && self.workers.queue.lets_pass(job.priority(), self.worker));
         if let Some(job) = if is_kept {
             self.next.replace(job)
         } else {
             Some(job)
         } {
-            self.workers.enqueue(job, self.worker);
+            self.workers.enqueue(job, self.pusher);
         }
     }
 
@@ -112,7 +123,7 @@ impl Runner for Streak<'_> {
 impl Drop for Streak<'_> {
     fn drop(&mut self) {
         if let Some(job) = self.next.take() {
-            self.workers.enqueue(job, self.worker);
+            self.workers.enqueue(job, self.pusher);
         }
         self.flush();
         // A resize to no workers has the queued calls planned again, for a GPU if there is one. It

@@ -16,7 +16,10 @@ use crate::variant::Access;
 /// A smaller buffer is not counted when it is orphaned: the bound on pending calls covers those.
 const COUNTED_BYTES: usize = 4 << 10;
 
-const NOBODY: u16 = u16::MAX;
+/// A flag on a buffer's last writer: the worker was assigned, and does not change when another writes.
+pub(crate) const ASSIGNED: u16 = 1 << 15;
+
+const NOBODY: u16 = ASSIGNED - 1;
 
 static ORPHANED_BYTES: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::new(0));
 
@@ -270,7 +273,7 @@ impl Buffer {
         self.turns().is_free(access.writes()) && self.storage().is_ready_on_host(access)
     }
 
-    /// The worker whose cache may hold it, having written it last.
+    /// The worker whose cache may hold it, having written it last or been [`ASSIGNED`].
     #[inline]
     pub(crate) fn last_writer(&self) -> Option<u16> {
         Some(self.shared.last_writer.load(Relaxed)).filter(|&worker| worker != NOBODY)
@@ -278,10 +281,17 @@ impl Buffer {
 
     #[inline]
     pub(crate) fn set_last_writer(&self, worker: Option<usize>) {
-        let worker = worker.and_then(|worker| worker.try_into().ok());
-        self.shared
-            .last_writer
-            .store(worker.unwrap_or(NOBODY), Relaxed);
+        let worker = worker.map_or(NOBODY, |worker| worker.min(NOBODY.into()) as u16);
+        let last_writer = &self.shared.last_writer;
+        if last_writer.load(Relaxed) & ASSIGNED == 0 {
+            last_writer.store(worker, Relaxed);
+        }
+    }
+
+    /// Has the calls that write it queued for `worker` from now on. Others may still steal them.
+    pub(crate) fn assign_to(&self, worker: usize) {
+        let worker = worker.min(NOBODY.into()) as u16;
+        self.shared.last_writer.store(worker | ASSIGNED, Relaxed);
     }
 
     #[inline]

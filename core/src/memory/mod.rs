@@ -29,7 +29,7 @@ mod storage;
 
 pub(crate) use block::Pin;
 pub use buffer::Buffer;
-pub(crate) use buffer::{Outdated, WeakBuffer, orphaned_bytes};
+pub(crate) use buffer::{ASSIGNED, Outdated, WeakBuffer, orphaned_bytes};
 pub use environment::Environment;
 pub(crate) use environment::OnGpu;
 pub(crate) use home::Siting;

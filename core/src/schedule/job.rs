@@ -11,7 +11,7 @@ use variflow_dispatch::choose::Reason;
 
 use crate::error::Origin;
 use crate::graph::Pending;
-use crate::memory::{Buffer, Environment};
+use crate::memory::{ASSIGNED, Buffer, Environment};
 use crate::variant::{Access, Processor};
 use crate::{Error, Result};
 
@@ -142,7 +142,13 @@ impl Job {
 
     #[inline]
     pub(crate) fn cached_on(&self) -> Option<usize> {
-        self.cached_on.map(usize::from)
+        self.cached_on.map(|worker| usize::from(worker & !ASSIGNED))
+    }
+
+    /// Whether what it writes has been assigned to a worker, and not to this one.
+    #[inline]
+    pub(crate) fn is_for_other_than(&self, worker: usize) -> bool {
+        self.cached_on.is_some_and(|it| it & ASSIGNED != 0) && self.cached_on() != Some(worker)
     }
 
     #[inline]

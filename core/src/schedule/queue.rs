@@ -107,6 +107,25 @@ impl ReadyQueue {
         job.ok_or(NoJob::Empty)
     }
 
+    /// The next job for a thread of the program that has borrowed `slot`.
+    #[inline]
+    pub(crate) fn pop_in_slot(&self, slot: usize) -> Result<Job, NoJob> {
+        let Some(queues) = &self.per_worker else {
+            return self.ask_scheduler(None);
+        };
+        let job = self
+            .next_returned()
+            .or_else(|| queues.pop_in_place_of(slot));
+        job.ok_or(NoJob::Empty)
+    }
+
+    /// The worker in whose name such a thread pushes. With the slot it borrows that worker's queue,
+    /// so that what it makes ready runs while the data is in its cache, and not after all new calls.
+    #[inline]
+    pub(crate) fn pusher_in_slot(&self, slot: usize) -> Option<usize> {
+        self.per_worker.is_some().then_some(slot)
+    }
+
     /// Takes out the jobs that it holds now, whichever worker they are kept for.
     pub(crate) fn withdraw_all(&self) -> Vec<Job> {
         self.withdraw_for(&|_| true)

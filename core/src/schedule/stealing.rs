@@ -30,7 +30,7 @@ const COMPARED: usize = 4;
 /// The order in which a worker runs its own jobs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
-    /// By priority, and then oldest first. A job goes to the worker whose cache has its data.
+    /// By priority, then successors, and then oldest first. A job goes to the worker whose cache has its data.
     Priority,
     NewestFirst,
 }
@@ -114,7 +114,13 @@ impl WorkerQueues {
         let cached = cached.and_then(|worker| self.workers.get(worker));
         let queue = cached.or_else(|| Some(self.of(worker?)));
         let queue = queue.unwrap_or(&self.submitted);
-        queue.change(|line| line.push(priority, job));
+        // A successor's inputs have just been written, so it runs while they are in a cache.
+        queue.change(
+            |line| match worker.is_some() && self.order == Order::Priority {
+                true => line.push_ahead(priority, job),
+                false => line.push(priority, job),
+            },
+        );
     }
 
     pub(super) fn pop(&self, worker: Option<usize>) -> Option<Job> {
@@ -125,6 +131,21 @@ impl WorkerQueues {
                 Some(own) if std::ptr::eq(source, own) => own.change(|line| self.next_own(line)),
                 Some(own) if std::ptr::eq(source, &self.submitted) => self.next_submitted(own),
                 _ => source.change(Line::pop),
+            };
+            if job.is_some() {
+                return job;
+            }
+        }
+    }
+
+    /// The next job for another thread that stands in for `worker`. It may stop after any job, so it
+    /// takes no batch.
+    pub(super) fn pop_in_place_of(&self, worker: usize) -> Option<Job> {
+        let own = self.of(worker);
+        loop {
+            let job = match self.source(Some(own))? {
+                source if std::ptr::eq(source, own) => own.change(|line| self.next_own(line)),
+                source => source.change(Line::pop),
             };
             if job.is_some() {
                 return job;

@@ -23,6 +23,9 @@ const MOST_TILE_CELLS: usize = 1 << 16;
 /// A smaller tile is not worth cutting up to keep more cores busy.
 const LEAST_TILE_CELLS: usize = 1 << 13;
 
+/// With only one each, a step would wait for the slowest core.
+const TILES_PER_CORE: usize = 2;
+
 /// So many cores is a rank taken to have.
 const CORES_OF_A_RANK: usize = 16;
 
@@ -180,7 +183,7 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
         let thinnest = self.rim.max(1).saturating_mul(LEAST_THICKNESS);
         loop {
             let cells = tile.into_iter().fold(1, usize::saturating_mul);
-            let most = if count < cores {
+            let most = if count / TILES_PER_CORE < cores {
                 LEAST_TILE_CELLS
             } else {
                 MOST_TILE_CELLS
@@ -245,6 +248,13 @@ impl<T: Pod, const D: usize> HaloGridBuilder<T, D> {
             Ok(TileHandle(Arc::new(TileParts { shape, cells, rims })))
         });
         let tiles = tiles.collect::<Result<Vec<_>>>()?;
+        // A run of neighbours for each core, in every grid alike, so that only the rims at its ends
+        // cross between caches.
+        let cells = tiles.iter().map(|tile| tile.0.buffer());
+        let here = Vec::from_iter(cells.filter(|it| it.home().is_none_or(Home::is_here)));
+        for (index, cells) in here.iter().enumerate() {
+            cells.assign_to(index * usable_cores() / here.len());
+        }
         Ok(HaloGrid {
             halos: (0..tiles.len())
                 .map(|index| self.halo(cut, &tiles, index))

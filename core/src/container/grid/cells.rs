@@ -72,12 +72,23 @@ impl<'a, T, const D: usize> Cells<'a, T, D> {
     ///
     /// # Panics
     /// If any is beyond the rim.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn row(&self, at: [isize; D]) -> &'a [T] {
         let width = self.shape.size[0];
         // SAFETY: `find` has checked that they may be read.
         unsafe { slice::from_raw_parts(self.find(at, width), width) }
+    }
+
+    /// [`row`](Self::row) from each of `starts`, which is faster than mapping it over them.
+    #[inline(always)]
+    #[track_caller]
+    pub fn rows_at<const N: usize>(&self, starts: [[isize; D]; N]) -> [&'a [T]; N] {
+        let mut rows = [&[][..]; N];
+        for (row, at) in rows.iter_mut().zip(starts) {
+            *row = self.row(at);
+        }
+        rows
     }
 
     /// Each of the tile's rows, with the coordinates of its first cell.
@@ -91,12 +102,10 @@ impl<'a, T, const D: usize> Cells<'a, T, D> {
     }
 
     /// The first of `len` cells, which is at most the tile's width, along the first axis.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn find(&self, at: [isize; D], len: usize) -> *mut T {
-        let Shape {
-            size, rim, cells, ..
-        } = self.shape;
+        let Shape { size, rim, .. } = self.shape;
         let fits = |axis: usize| {
             let last = size[axis] + 2 * rim[axis] - if axis == 0 { len } else { 1 };
             (at[axis] as usize).wrapping_add(rim[axis]) <= last
@@ -104,9 +113,14 @@ impl<'a, T, const D: usize> Cells<'a, T, D> {
         if !(0..D).all(fits) {
             out_of_reach(at, len, self.size(), self.rim());
         }
-        self.buffer
-            .wrapping_add(cells.shifted(widen(at, 0)).start)
-            .cast_mut()
+        self.place(widen(at, 0))
+    }
+
+    #[inline(always)]
+    fn place(&self, [x, y, z]: [isize; 3]) -> *mut T {
+        // Along the first axis the stride is one, which the compiler must know to vectorise.
+        let row = self.shape.cells.shifted([0, y, z]).start;
+        self.buffer.wrapping_add(row).wrapping_offset(x).cast_mut()
     }
 }
 
@@ -161,12 +175,11 @@ impl<'a, T: Pod, const D: usize> CellsMut<'a, T, D> {
     #[inline]
     pub fn rows_mut(&mut self) -> impl ExactSizeIterator<Item = ([isize; D], &mut [T])> {
         let cells = self.as_cells();
-        cells.shape.rows().map(narrow).map(move |at| {
-            let width = cells.shape.size[0];
-            // SAFETY: as in `row_mut`, and each row is lent once.
-            (at, unsafe {
-                slice::from_raw_parts_mut(cells.find(at, width), width)
-            })
+        cells.shape.rows().map(move |at| {
+            let first = cells.place(at);
+            // SAFETY: they are the tile's, which is borrowed exclusively, and each is lent once.
+            let row = unsafe { slice::from_raw_parts_mut(first, cells.shape.size[0]) };
+            (narrow(at), row)
         })
     }
 
