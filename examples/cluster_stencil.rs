@@ -6,8 +6,8 @@
 //! ```
 
 #[allow(dead_code, reason = "only its component is used")]
-#[path = "stencil.rs"]
-pub(crate) mod stencil;
+#[path = "stencil_gpus.rs"]
+mod stencil;
 
 use std::iter::zip;
 
@@ -27,8 +27,9 @@ pub(crate) fn solve(
     for round in 1..=rounds {
         let mut moved = cluster.scalar(0, 0)?;
         for step in 1..=steps {
+            let tol = if step == steps { 1e-4 } else { f64::INFINITY };
             for (old, new) in zip(old.halos(), new.tiles_mut()) {
-                relax((step == steps).then_some(1e-4), old, new, &mut moved);
+                relax(tol, old, new, &mut moved);
             }
             std::mem::swap(old, new);
         }

@@ -1,42 +1,61 @@
-//! The plate of `stencil.rs`, shared out among the GPUs. Only the tiles' rims move between them.
+//! The plate of `stencil.rs`, shared out among the GPUs. Only the tiles' rims move between them, and
+//! each GPU keeps a count of its own until the host asks for the total.
 
 use std::iter::zip;
 
-use variflow::gpu::{Gpu, GpuCells, GpuCellsMut, GpuScalarMut, Grid};
-use variflow::grid::HaloGrid;
-use variflow::{Edge, Result, Scalar, flow, variant};
+use variflow::gpu::{GpuCells, GpuCellsMut};
+use variflow::grid::{Cells, CellsMut, Halo, HaloGrid, Tile};
+use variflow::{Edge, Result, prelude::*};
 
-#[allow(dead_code, reason = "only its component is used")]
-#[path = "stencil.rs"]
-mod stencil;
-
-pub(crate) const RELAX_CU: &str = r#"
+/// The kernel of `relax`.
+pub const RELAX_CU: &str = r#"
 #include <variflow/grid.cuh>
 
-extern "C" __global__ void relax(bool tests, double tol, variflow::Cells<double, 2> old,
+extern "C" __global__ void relax(double tol, variflow::Cells<double, 2> old,
                                  variflow::CellsMut<double, 2> next, unsigned long long* moved) {
     long long x = (long long)blockIdx.x * blockDim.x + threadIdx.x;
     long long y = (long long)blockIdx.y * blockDim.y + threadIdx.y;
     if (!next.contains(x, y)) return;
     double mean = 0.25 * (old(x, y - 1) + old(x, y + 1) + old(x - 1, y) + old(x + 1, y));
     next.set(x, y, mean);
-    if (tests && fabs(mean - old(x, y)) > tol) atomicAdd(moved, 1ull);
+    if (fabs(mean - old(x, y)) > tol) atomicAdd(moved, 1ull);
 }"#;
 
-#[variant(of = stencil::relax, valid_if = platform.has("nvrtc"))]
-#[flow(NA, GR, GW, GRW)]
-fn cuda(
-    gpu: &Gpu,
-    tol: Option<f64>,
-    old: GpuCells<f64, 2>,
-    new: GpuCellsMut<f64, 2>,
-    moved: GpuScalarMut<u64>,
-) -> Result<()> {
-    let threads = Grid::covering(new.size(), [32, 8]);
-    let arguments = (tol.is_some(), tol.unwrap_or(0.0), old, new, moved);
-    // SAFETY: the arguments match the parameters. `requires` has checked that the tiles are of one
-    // size, and `old` has a rim, or else reads as zeros there.
-    unsafe { gpu.kernel(RELAX_CU, "relax")?.launch(threads, arguments) }
+/// Gives each cell the mean of its neighbours, and counts those that move by more than `tol`.
+#[component(requires = old.size() == new.size() && old.rim() > 0, work = new.len())]
+pub fn relax(
+    tol: f64,
+    old: &Halo<f64, 2>,
+    new: &mut Tile<f64, 2>,
+    #[reduce(sum)] moved: &mut Scalar<u64>,
+) {
+    #[variant]
+    #[flow(NA, R, W, RW)]
+    fn serial(tol: f64, old: Cells<f64, 2>, mut new: CellsMut<f64, 2>, moved: &mut u64) {
+        new.fill_with(|[x, y]| {
+            let mean =
+                0.25 * (old[[x, y - 1]] + old[[x, y + 1]] + old[[x - 1, y]] + old[[x + 1, y]]);
+            *moved += u64::from((mean - old[[x, y]]).abs() > tol);
+            mean
+        });
+    }
+
+    #[variant(valid_if = platform.has("nvrtc"))]
+    #[flow(NA, GR, GW, GRW)]
+    fn cuda(
+        gpu: &Gpu,
+        tol: f64,
+        old: GpuCells<f64, 2>,
+        new: GpuCellsMut<f64, 2>,
+        moved: GpuScalarMut<u64>,
+    ) -> Result<()> {
+        let (kernel, threads) = (
+            gpu.kernel(RELAX_CU, "relax")?,
+            Grid::covering(new.size(), [32, 8]),
+        );
+        // SAFETY: the arguments match the parameters, and `requires` has checked the sizes and the rim.
+        unsafe { kernel.launch(threads, (tol, old, new, moved)) }
+    }
 }
 
 /// Takes `steps` steps, with a run of neighbouring tiles on each GPU. Returns how many cells the
@@ -44,8 +63,9 @@ fn cuda(
 pub fn spread([old, new]: &mut [HaloGrid<f64, 2>; 2], steps: usize, gpus: usize) -> Result<u64> {
     let (mut moved, tiles) = (Scalar::new(0), old.tiles().len());
     for step in 1..=steps {
+        let tol = if step == steps { 1e-4 } else { f64::INFINITY };
         for (index, (old, new)) in zip(old.halos(), new.tiles_mut()).enumerate() {
-            let call = stencil::relax::call((step == steps).then_some(1e-4), old, new, &mut moved);
+            let call = relax::call(tol, old, new, &mut moved);
             match gpus {
                 0 => call.submit(),
                 _ => call.gpu(index * gpus / tiles).submit(),

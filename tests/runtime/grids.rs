@@ -1,5 +1,12 @@
 //! Grids on the host: how they are cut, what is refused, and what waits for what.
 
+#[allow(dead_code, reason = "its `main` is not run")]
+#[path = "../../examples/stencil.rs"]
+mod ours;
+#[allow(dead_code, reason = "its `main` is not run")]
+#[path = "../../benches/programs/twins/stencil.rs"]
+mod twin;
+
 use std::iter::zip;
 
 use variflow::grid::{Cells, CellsMut, Halo, HaloGrid, Tile};
@@ -138,4 +145,22 @@ fn a_reach_beyond_the_rim_fails_the_call() {
         step::run(code(|| ()), old.halo([1]), old.tile([1]), new.tile_mut([1])).unwrap_err();
     let cause = "the cell [-1] is not within a tile of [2] with a rim of 0";
     assert!(error.to_string().contains(cause), "{error}");
+}
+
+#[test]
+fn the_stencil_example_stops_where_its_rayon_twin_does() {
+    for (cores, every) in [(1, 1), (2, 1), (3, 7)] {
+        with_cores(cores).run(|| {
+            let (hot, cold) = (Edge::Constant(100.0), Edge::Constant(0.0));
+            let plate = HaloGrid::builder([8, 8]).tile([8, 2]).edges(1, hot, cold);
+            let mut grids = [(); 2].map(|()| plate.zeros().unwrap());
+            let framed = Vec::from_iter((0..100).map(|at| if at < 10 { 100.0 } else { 0.0 }));
+            let mut plates = [framed.clone(), framed];
+            let steps = ours::solve(&mut grids, 1000, every).unwrap();
+            assert!(steps < 1000 && steps == twin::solve(&mut plates, 8, 1000, every));
+            let rows = plates[0].chunks(10).skip(1).take(8);
+            let cells = Vec::from_iter(rows.flat_map(|row| row[1..9].to_vec()));
+            assert_eq!(grids[0].to_vec().unwrap(), cells);
+        });
+    }
 }

@@ -8,6 +8,8 @@ mod cholesky;
 mod gradient;
 #[path = "../../../examples/cluster_stencil.rs"]
 mod heat;
+#[path = "../../../examples/stencil.rs"]
+mod stencil;
 
 use variflow::cluster::Cluster;
 use variflow::grid::HaloGrid;
@@ -42,7 +44,7 @@ fn check(cluster: &Cluster) {
     let plate = HaloGrid::builder([12, 10]).edges(1, Edge::Constant(1.0), Edge::Wrap);
     let plate = plate.tile([6, 3]);
     let mut local = [plate.zeros().unwrap(), plate.zeros().unwrap()];
-    let expected = heat::stencil::solve(&mut local, 100, 10).unwrap();
+    let expected = stencil::solve(&mut local, 1000, 10).unwrap() / 10;
     let scattered = |[x, y]: [usize; 2]| (x + 2 * y) % cluster.size();
     let in_runs = || cluster.grid(&plate, |_| 0.0).unwrap();
     let by_place = || cluster.grid_by(&plate, scattered, |_| 0.0).unwrap();
