@@ -34,4 +34,5 @@ static void report(double seconds)
 {
     if (rank == 0)
         printf("figures %.9g\n", seconds);
+    fflush(stdout);
 }

@@ -34,6 +34,26 @@ static double when_all_are_done(void)
     return starpu_timing_now() * 1e-6;
 }
 
+/* Where the MPI thread is also the worker, it runs tasks only while it expects a message. So each
+ * rank expects one from itself, which it sends when its tasks are done. */
+static starpu_data_handle_t awake[2];
+
+static double begin(void)
+{
+    double start = when_all_are_done();
+    if (awake[0])
+        CHECK(starpu_mpi_irecv_detached(awake[0], rank, tags, WORLD, NULL, NULL) == 0);
+    return start;
+}
+
+static double finish(double start)
+{
+    starpu_task_wait_for_all();
+    if (awake[0])
+        CHECK(starpu_mpi_isend_detached(awake[1], rank, tags++, WORLD, NULL, NULL) == 0);
+    return when_all_are_done() - start;
+}
+
 static double chain(int calls)
 {
     uint64_t word = 0;
@@ -43,10 +63,10 @@ static double chain(int calls)
         starpu_variable_data_register(&words[owner], is_own ? STARPU_MAIN_RAM : -1, is_own ? (uintptr_t)&word : 0, sizeof word);
         starpu_mpi_data_register(words[owner], tags++, owner);
     }
-    double start = when_all_are_done();
+    double start = begin();
     for (int call = 0; call < calls; call++)
         INSERT(follow, STARPU_R, words[call % 2], STARPU_RW, words[1 - call % 2]);
-    double seconds = when_all_are_done() - start;
+    double seconds = finish(start);
     starpu_data_unregister(words[0]);
     starpu_data_unregister(words[1]);
     CHECK(rank != 0 || word == (uint64_t)calls);
@@ -69,7 +89,7 @@ static double cholesky(int order, int n)
         starpu_mpi_data_register(a[i][j], tags++, owner);
     }
 
-    double start = when_all_are_done();
+    double start = begin();
     for (int k = 0; k < count; k++) {
         int top = 2 * count - 2 * k;
         INSERT(potrf, STARPU_PRIORITY, top, STARPU_RW, a[k][k]);
@@ -83,7 +103,7 @@ static double cholesky(int order, int n)
         for (int i = k; i < count; i++)
             starpu_mpi_cache_flush(WORLD, a[i][k]);
     }
-    double seconds = when_all_are_done() - start;
+    double seconds = finish(start);
 
     EACH_TILE {
         starpu_data_unregister(a[i][j]);
@@ -108,6 +128,9 @@ int main(int argc, char **argv)
     CHECK(starpu_mpi_init_conf(&argc, &argv, 1, WORLD, &conf) == 0);
     starpu_mpi_comm_rank(WORLD, &rank);
     starpu_mpi_comm_size(WORLD, &ranks);
+    static char bytes[2];
+    for (int i = 0; i < 2 && getenv("STARPU_MPI_DRIVER_CALL_FREQUENCY"); i++)
+        starpu_variable_data_register(&awake[i], STARPU_MAIN_RAM, (uintptr_t)&bytes[i], 1);
 
     /* As many repetitions as variflow has, after a warm-up. */
     double times[4];
@@ -116,5 +139,7 @@ int main(int argc, char **argv)
         times[i] = is_chain ? chain(second) : cholesky(first, second);
     qsort(times + 1, repetitions, sizeof *times, ascending);
     report(times[1 + repetitions / 2]);
+    for (int i = 0; i < 2 && awake[0]; i++)
+        starpu_data_unregister(awake[i]);
     starpu_mpi_shutdown();
 }

@@ -192,9 +192,15 @@ impl Entry {
 #[inline]
 pub(crate) fn digest_of(bytes: &[u8]) -> u64 {
     let (words, rest) = bytes.as_chunks();
-    let rest = rest
-        .iter()
-        .fold(0, |word, &byte| word << 8 | u64::from(byte));
+    // Two words that may overlap cover the rest of most names, with no loop.
+    let rest = match (rest.first_chunk(), rest.last_chunk()) {
+        (Some(&first), Some(&last)) => {
+            u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last))
+        }
+        _ => rest
+            .iter()
+            .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
     let words = words.iter().map(|&word| u64::from_le_bytes(word));
-    words.fold(rest, mix)
+    words.fold(rest ^ bytes.len() as u64, mix)
 }

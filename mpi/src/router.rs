@@ -32,52 +32,23 @@ pub(crate) struct Router(pub(crate) &'static Node);
 // SAFETY: `Step` says for each receive, and each copy that it drops, why nothing refers to the memory.
 // A rank counts as having a copy only once the receive is in line.
 unsafe impl remote::Router for Router {
-    fn route(&self, call: Call<'_>) -> Route {
-        let (node, site) = (self.0, call.site);
-        node.step(
-            (call.name, call.location),
-            call.digest,
-            call.may_block,
-            |step| {
-                step.priority = call.priority;
-                let Site::On(rank) = site else {
-                    call.uses.iter().for_each(|it| match it.access.writes() {
-                        // SAFETY: the call borrows what it writes exclusively.
-                        true => unsafe { step.outdate(it.buffer(), it.home(), it.home().owner()) },
-                        false if site == Site::Everywhere => step.broadcast(it.buffer(), it.home()),
-                        false => {}
-                    });
-                    return Route::Everywhere;
-                };
-                let mut write_backs = Vec::new();
-                for it in call.uses {
-                    let (buffer, home) = (it.buffer(), it.home());
-                    if let Some(reduction) = it.reduction.take() {
-                        // SAFETY: as above.
-                        unsafe { step.contribute(buffer, home, rank, *reduction) };
-                        continue;
-                    }
-                    if it.access.reads() {
-                        step.bring(buffer, home, rank);
-                    }
-                    if it.access.writes() {
-                        // SAFETY: as above.
-                        write_backs.extend(unsafe { step.write(buffer, home, rank) });
-                    }
-                }
+    fn route(&self, mut call: Call<'_>) -> Route {
+        let (node, name) = (self.0, (call.name, call.location));
+        node.step(name, call.digest, call.may_block, |step| {
+            // Most calls of a large cluster are like this.
+            if let Site::On(rank) = call.site
+                && rank != node.rank
+                && call.reductions.is_empty()
+                && call
+                    .uses
+                    .iter()
+                    .all(|it| it.home.is_ready_on(rank, it.access))
+            {
                 let serial = step.stamp.serial;
-                if rank != node.rank {
-                    return Route::Elsewhere { rank, serial };
-                }
-                node.outcomes.lock().begin(step.stamp);
-                let priority = step.priority;
-                let then = (!write_backs.is_empty()).then(|| -> Box<dyn FnOnce() + Send> {
-                    let send = move |(buffer, to)| node.send_buffer(&buffer, to, priority);
-                    Box::new(move || node.afterwards(|| write_backs.into_iter().for_each(send)))
-                });
-                Route::Here { serial, then }
-            },
-        )
+                return Route::Elsewhere { rank, serial };
+            }
+            step.route(&mut call)
+        })
     }
 
     unsafe fn release(&self, buffers: &[Buffer], location: &'static Location<'static>) {
@@ -140,6 +111,46 @@ fn digest(buffers: &[Buffer]) -> u64 {
 }
 
 impl Step {
+    #[inline(never)]
+    fn route(&mut self, call: &mut Call<'_>) -> Route {
+        self.priority = call.priority;
+        let Site::On(rank) = call.site else {
+            call.uses.iter().for_each(|it| match it.access.writes() {
+                // SAFETY: the call borrows what it writes exclusively.
+                true => unsafe { self.outdate(it.buffer(), it.home, it.home.owner()) },
+                false if call.site == Site::Everywhere => self.broadcast(it.buffer(), it.home),
+                false => {}
+            });
+            return Route::Everywhere;
+        };
+        let (mut reductions, mut write_backs) = (call.reductions.drain(..), Vec::new());
+        for it in call.uses {
+            let (buffer, home) = (it.buffer(), it.home);
+            if let Some(reduction) = it.reduces.then(|| reductions.next()).flatten() {
+                // SAFETY: as above.
+                unsafe { self.contribute(buffer, home, rank, reduction) };
+                continue;
+            }
+            if it.access.reads() {
+                self.bring(buffer, home, rank);
+            }
+            if it.access.writes() {
+                // SAFETY: as above.
+                write_backs.extend(unsafe { self.write(buffer, home, rank) });
+            }
+        }
+        let (node, serial, priority) = (self.node, self.stamp.serial, self.priority);
+        if rank != node.rank {
+            return Route::Elsewhere { rank, serial };
+        }
+        node.outcomes.lock().begin(self.stamp);
+        let then = (!write_backs.is_empty()).then(|| -> Box<dyn FnOnce() + Send> {
+            let send = move |(buffer, to)| node.send_buffer(&buffer, to, priority);
+            Box::new(move || node.afterwards(|| write_backs.into_iter().for_each(send)))
+        });
+        Route::Here { serial, then }
+    }
+
     /// Sees that `rank` has the buffer as it is at this point of the program.
     #[inline]
     fn bring(&mut self, buffer: &Buffer, home: &Home, rank: u32) {

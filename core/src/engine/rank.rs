@@ -49,13 +49,18 @@ pub(super) fn peers() -> &'static dyn Peers {
 /// Whether this thread can do what all ranks must. A variant cannot, since it runs on one rank.
 #[inline]
 pub fn check_caller() -> Result<()> {
-    let is_child = || PEERS.get().is_some_and(|it| it.1 != std::process::id());
-    let who = if thread::is_inside_variant() {
-        "a variant"
-    } else if process::is_forked() && is_child() {
-        "a rank's forked child"
-    } else {
-        return Ok(());
+    match thread::is_inside_variant() || process::is_forked() {
+        false => Ok(()),
+        true => check_unusual_caller(),
+    }
+}
+
+#[cold]
+fn check_unusual_caller() -> Result<()> {
+    let who = match PEERS.get() {
+        _ if thread::is_inside_variant() => "a variant",
+        Some(&(_, joined)) if joined != std::process::id() => "a rank's forked child",
+        _ => return Ok(()),
     };
     let message = format!("{who} cannot use a cluster, or make calls on distributed containers");
     Err(Error::new(ErrorKind::InvalidInput, message))

@@ -1,7 +1,5 @@
 //! Shows a call on distributed data to a cluster's back end, before it is queued.
 
-use std::cell::Cell;
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::sync::OnceLock;
@@ -12,7 +10,7 @@ use super::invocation::Arguments;
 use super::{Invocation, Operator, Request, Sharing, rank};
 use crate::memory::{Buffer, Home, Site, Siting};
 use crate::variant::Access;
-use crate::{Error, ErrorKind, process};
+use crate::{Error, ErrorKind};
 
 /// What turns calls into messages.
 ///
@@ -47,17 +45,21 @@ pub struct Call<'a> {
     pub may_block: bool,
     /// Its distributed operands.
     pub uses: &'a [Use<'a>],
+    /// One for each of those that it reduces into.
+    pub reductions: &'a mut Vec<Reduction>,
 }
 
 /// What a call does to one distributed buffer.
 pub struct Use<'a> {
     /// A bitwise copy of the call's own handle, which saves counting a reference.
     buffer: ManuallyDrop<Buffer>,
-    call: PhantomData<&'a Buffer>,
+    parameter: usize,
+    /// The buffer's.
+    pub home: &'a Home,
     /// Whether it reads it, writes it, or both.
     pub access: Access,
-    /// How it reduces into it, if it does.
-    pub reduction: Cell<Option<Box<Reduction>>>,
+    /// Whether it reduces into it.
+    pub reduces: bool,
 }
 
 impl Use<'_> {
@@ -65,12 +67,6 @@ impl Use<'_> {
     #[inline]
     pub fn buffer(&self) -> &Buffer {
         &self.buffer
-    }
-
-    /// The buffer's home.
-    #[inline]
-    pub fn home(&self) -> &Home {
-        self.buffer.home().expect("it is distributed")
     }
 }
 
@@ -157,36 +153,40 @@ fn route_any(
     priority: i32,
     may_block: bool,
 ) -> Routed {
-    let (mut uses, mut siting, mut digest) = (SmallVec::<[_; 8]>::new(), Siting::default(), 0);
-    call.each_operand(&mut |parameter, buffer, access| {
-        let Some(home) = buffer.home() else {
-            return siting.add(None, 0, access, false);
-        };
-        let reduction = match sharing.and_then(|sharing| sharing(parameter, access)) {
-            Some(Sharing::Reduce(operator)) => Some(Box::new(Reduction(operator))),
-            _ => None,
-        };
-        siting.add(
-            Some(home.owner()),
-            buffer.size(),
-            access,
-            reduction.is_some(),
-        );
-        let usage = if reduction.is_some() {
-            3
-        } else {
-            access as u64
-        };
-        digest = mix(digest, home.id() << 2 | usage);
-        uses.push(Use {
-            // SAFETY: the call keeps its buffers for as long as it is borrowed, and the copy is never
-            // dropped.
-            buffer: ManuallyDrop::new(unsafe { std::ptr::read(buffer) }),
-            call: PhantomData,
-            access,
-            reduction: Cell::new(reduction),
-        });
+    let (mut uses, mut siting) = (SmallVec::<[_; 8]>::new(), Siting::default());
+    call.each_operand(&mut |parameter, buffer, access| match buffer.home() {
+        None => siting.add(None, 0, access, false),
+        // SAFETY: the call keeps its buffers for as long as it is borrowed, and the copy is never dropped.
+        Some(home) => uses.push(unsafe {
+            Use {
+                buffer: ManuallyDrop::new(std::ptr::read(buffer)),
+                parameter,
+                home: &*std::ptr::from_ref(home),
+                access,
+                reduces: false,
+            }
+        }),
     });
+    let (mut reductions, mut digest) = (Vec::new(), 0);
+    if let Some(sharing) = sharing {
+        for it in &mut uses {
+            if let Some(Sharing::Reduce(operator)) = sharing(it.parameter, it.access) {
+                it.reduces = true;
+                reductions.push(Reduction(operator));
+            }
+        }
+    }
+    let uses = &*uses;
+    for it in uses {
+        siting.add(
+            Some(it.home.owner()),
+            it.buffer.size(),
+            it.access,
+            it.reduces,
+        );
+        let usage = if it.reduces { 3 } else { it.access as u64 };
+        digest = mix(digest, it.home.id() << 2 | usage);
+    }
     let Some(site) = siting.site() else {
         return Routed::Local;
     };
@@ -196,17 +196,18 @@ fn route_any(
         Site::Everywhere => 1,
         Site::Nowhere => 2,
     };
-    if let Err(error) = process::check_fork().and_then(|()| rank::check_caller()) {
+    if let Err(error) = rank::check_caller() {
         return Queued::refused(error);
     }
-    let route = ROUTER.wait().route(Call {
+    let route = ROUTER.get().expect("it has joined").route(Call {
         name,
         location,
         priority,
         site,
         digest,
         may_block,
-        uses: &uses,
+        uses,
+        reductions: &mut reductions,
     });
     match route {
         Route::Elsewhere { rank, serial } => Routed::Elsewhere { rank, serial },

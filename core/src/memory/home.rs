@@ -82,6 +82,16 @@ impl Home {
         rank == self.owner || self.word(rank).load(Acquire) >> (rank % 64) & 1 == 1
     }
 
+    /// Whether `rank` can have `access` with no message, and no change to this record.
+    #[inline]
+    pub fn is_ready_on(&self, rank: u32, access: Access) -> bool {
+        !self.is_reducing()
+            && match access.writes() {
+                true => rank == self.owner && !self.has_copies.load(Relaxed),
+                false => self.is_on(rank),
+            }
+    }
+
     /// The ranks that have a copy, in rising order.
     pub fn copies(&self) -> impl Iterator<Item = u32> {
         let ranks = 0..64 * (1 + self.more_copies.len() as u32);

@@ -318,6 +318,10 @@ impl<H: Handle> Mpi for Abi<H> {
         // SAFETY: the pointers are valid, and the frame has room for what the probe found.
         unsafe {
             call!(self.MPI_Iprobe(anybody, 0, frames, &mut found, &mut status))?;
+            // A probe may look first and poll afterwards, and the next one can be a long call away.
+            if found == 0 {
+                call!(self.MPI_Iprobe(anybody, 0, frames, &mut found, &mut status))?;
+            }
             if found == 0 {
                 return Ok(None);
             }
