@@ -235,7 +235,7 @@ impl ReadyList {
             groups[busy].park(&mut locked[busy], wishes[busy].1, call);
             // It may have been woken for a copy that it now leaves free.
             for (index, group) in groups.iter().enumerate().filter(|it| it.0 != busy) {
-                group.wake(&mut locked[index], Some(wishes[index].1.set), self);
+                group.pass_on(&mut locked[index], wishes[index].1.set, self);
             }
             return None;
         }

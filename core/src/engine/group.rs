@@ -28,6 +28,9 @@ use crate::{Error, Result};
 /// Making a copy and combining it takes about this long, plus a nanosecond for every two bytes.
 const COPY_NANOS: u64 = 2_000;
 
+/// So many commuting calls are offered a free container before it waits for one of those.
+const MOST_OFFERS: u32 = 16;
+
 pub(super) struct Group {
     /// Weak, since the buffer holds its open group.
     container: WeakBuffer,
@@ -83,6 +86,8 @@ struct CopySet {
     waited_nanos: u64,
     /// How many members have had their copy, which in a rota says who is next.
     served: u64,
+    /// How many members have left it free since one gave a copy back.
+    refusals: u32,
     /// By priority, and then by the member's number.
     waiting: BTreeMap<(Reverse<i32>, u64), Ready>,
 }
@@ -325,6 +330,18 @@ impl Group {
         }
     }
 
+    /// A member leaves a copy free, since another that it needs is busy, so the next may try.
+    ///
+    /// Going through all commuting calls each time would be quadratic. It is safe to stop: this member
+    /// will take the container in the end, and wakes the next when it gives that back.
+    pub(super) fn pass_on(&self, members: &mut Members, set: SetId, ready: &mut ReadyList) {
+        let refusals = &mut members.sets.entry(set).or_default().refusals;
+        *refusals = refusals.saturating_add(1);
+        if self.reduction.is_some() || *refusals < MOST_OFFERS {
+            self.wake(members, Some(set), ready);
+        }
+    }
+
     /// A member has ended, and has given its copy back.
     pub(super) fn leave(
         self: &Arc<Self>,
@@ -418,7 +435,7 @@ impl Members {
     pub(super) fn give_back(&mut self, set: SetId, copy: Option<Buffer>) {
         let set = self.sets.get_mut(&set).expect("the copy came from it");
         set.free.push(copy);
-        set.served += 1;
+        (set.served, set.refusals) = (set.served + 1, 0);
     }
 }
 
