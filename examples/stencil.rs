@@ -1,6 +1,6 @@
 //! Heat spreading over a square plate, by Jacobi's method on a grid of tiles.
 
-#[path = "stencil_row.rs"]
+#[path = "shared/stencil_row.rs"]
 pub mod row;
 
 use variflow::grid::{Cells, CellsMut, Halo, HaloGrid, Tile};
