@@ -334,7 +334,8 @@ fn a_trace_keeps_what_was_shared() {
     Isolated::new().env("VARIFLOW_TRACE", &path).run(|| {
         let [x, mut y, mut z] = [(); 3].map(|()| Vector::zeros(LEN));
         (0..8).for_each(|_| _ = add(false, &x, &mut y));
-        add_and_flip(false, &x, &mut y, &mut z).wait().unwrap();
+        add_and_flip(false, &x, &mut y, &mut z);
+        variflow::wait_all().unwrap();
     });
     let text = std::fs::read_to_string(&path).unwrap();
     assert_eq!(text.matches(r#""shared":[[1,"reduce"]]"#).count(), 8);
