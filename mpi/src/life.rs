@@ -40,6 +40,9 @@ const GRACE: Duration = Duration::from_secs(3);
 /// How long a rank that is exiting leaves the others to report a failure, or its own calls to end.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 
+/// How long an MPI that is known to hang at its end is given. Others may have a profile to write.
+const FINALIZE_LIMIT: Duration = Duration::from_secs(60);
+
 /// The node, the process that it belongs to, and where that joined.
 static JOINED: OnceLock<(&Node, u32, &Location<'_>)> = OnceLock::new();
 
@@ -215,7 +218,13 @@ fn say_farewell(node: &'static Node, location: &'static Location<'static>) {
     {
         MAY_CLOSE.store(true, SeqCst);
         node.progress_thread.unpark();
-        wait_until(&|| false);
+        let start = Instant::now();
+        wait_until(&|| node.has_finalize_race && start.elapsed() > FINALIZE_LIMIT);
+        if node.is_running() {
+            let message = "its calls have all ended, but `MPI_Finalize` has not: MPICH before 4.2 \
+                           can hang there";
+            abort(node, &cluster_error(message));
+        }
     }
 }
 

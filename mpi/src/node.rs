@@ -33,6 +33,7 @@ pub(crate) struct Node {
     pub(crate) size: u32,
     /// Whether the program will finalise MPI itself.
     pub(crate) is_borrowed: bool,
+    pub(crate) has_finalize_race: bool,
     journal: Mutex<Journal>,
     pub(crate) outcomes: Mutex<Outcomes>,
     pub(crate) dealer: Mutex<Dealer>,
@@ -95,6 +96,7 @@ impl Node {
             rank: world.rank,
             size: world.size,
             is_borrowed: world.is_borrowed,
+            has_finalize_race: world.has_finalize_race,
             journal: Mutex::new(Journal::new(world.rank, world.size)),
             outcomes: Mutex::default(),
             dealer: Mutex::default(),

@@ -49,16 +49,16 @@ pub(crate) struct Link {
     accepted: BTreeMap<(Reverse<i32>, usize), (u32, Offer, Sink)>,
     arriving_bytes: usize,
     /// By their tokens, with the number of their pieces that have yet to end.
-    flights: HashMap<usize, (Flight, usize)>,
+    requests: HashMap<usize, (Request, usize)>,
     last_token: usize,
     tags_in_use: HashSet<(u32, u32)>,
+    /// How many peers have yet to send their last frame.
+    open_peers: u32,
     failure: Option<Error>,
 }
 
 #[derive(Clone, Default)]
 struct Peer {
-    frames_sent: u64,
-    frames_received: u64,
     last_tag: u32,
     /// What it has been sent in frames, and has not said that it has taken.
     unconfirmed: usize,
@@ -80,7 +80,7 @@ enum Packed {
 }
 
 /// What MPI is reading or writing.
-enum Flight {
+enum Request {
     Frame { _bytes: Vec<u8> },
     Send { source: Source, to: u32, tag: u32 },
     Receive { sink: Sink, len: usize },
@@ -98,16 +98,17 @@ impl Link {
             expected: 0,
             accepted: BTreeMap::new(),
             arriving_bytes: 0,
-            flights: HashMap::new(),
+            requests: HashMap::new(),
             last_token: 0,
             tags_in_use: HashSet::new(),
+            open_peers: world.size - 1,
             failure: None,
         }
     }
 
     /// Whether anything waits for another rank.
     pub(crate) fn is_expecting(&self) -> bool {
-        self.expected + self.flights.len() > 0
+        self.expected + self.requests.len() > 0
     }
 
     /// Carries out `orders`, and takes in what has come. It never waits for another rank's program.
@@ -130,12 +131,16 @@ impl Link {
 
     /// Takes every frame that is still on its way, and ends MPI. No rank may send any more.
     pub(crate) fn close(&mut self) -> Result<()> {
-        let sent: Vec<_> = self.peers.iter().map(|peer| peer.frames_sent).collect();
-        let due: u64 = self.mpi()?.all_to_all(&sent)?.into_iter().sum();
-        let mut left = due - self.peers.iter().map(|it| it.frames_received).sum::<u64>();
-        while left > 0 || !self.flights.is_empty() {
-            left -= u64::from(self.mpi()?.next_frame()?.is_some());
-            self.land(&mut Vec::new())?;
+        // Frames do not overtake each other. Every pair of ranks talks, as `World::has_finalize_race` needs.
+        let World { rank, size, .. } = self.world;
+        for peer in (1..size).map(|step| (rank + step) % size) {
+            self.post(peer, &Frame::End)?;
+        }
+        while self.open_peers > 0 || !self.requests.is_empty() {
+            if let Some((_, frame)) = self.mpi()?.next_frame()? {
+                self.open_peers -= u32::from(matches!(Frame::decode(&frame)?, Frame::End));
+            }
+            self.complete(&mut Vec::new())?;
             std::thread::yield_now();
         }
         self.failure = Some(has_left());
@@ -173,11 +178,10 @@ impl Link {
 
     fn post_encoded(&mut self, to: u32, bytes: Vec<u8>) -> Result<()> {
         let token = self.next_token();
-        // SAFETY: the flight keeps the bytes.
+        // SAFETY: the request keeps the bytes.
         unsafe { self.mpi()?.send(&*bytes, to, Channel::Frames, token) }?;
-        self.flights
-            .insert(token, (Flight::Frame { _bytes: bytes }, 1));
-        self.peers[to as usize].frames_sent += 1;
+        self.requests
+            .insert(token, (Request::Frame { _bytes: bytes }, 1));
         Ok(())
     }
 
@@ -207,10 +211,10 @@ impl Link {
                     source.end(events);
                     return Err(cluster_error("more messages wait than MPI has tags for"));
                 };
-                let token = self.launch(Flight::Send { source, to, tag }, len);
+                let token = self.start(Request::Send { source, to, tag }, len);
                 for (offset, len) in pieces(len) {
                     let piece = std::ptr::slice_from_raw_parts(start.wrapping_add(offset), len);
-                    // SAFETY: the flight keeps the source until its last piece has ended.
+                    // SAFETY: the request keeps the source until its last piece has ended.
                     unsafe { self.mpi()?.send(piece, to, Channel::Bulk { tag }, token) }?;
                 }
                 let offer = Offer { len, tag, priority };
@@ -237,9 +241,9 @@ impl Link {
         self.last_token
     }
 
-    fn launch(&mut self, flight: Flight, len: usize) -> usize {
+    fn start(&mut self, request: Request, len: usize) -> usize {
         let token = self.next_token();
-        self.flights.insert(token, (flight, pieces(len).count()));
+        self.requests.insert(token, (request, pieces(len).count()));
         token
     }
 
@@ -295,13 +299,12 @@ impl Link {
             let Some((from, frame)) = self.mpi()?.next_frame()? else {
                 break;
             };
-            self.peers[from as usize].frames_received += 1;
             self.read(from, Frame::decode(&frame)?, events)?;
         }
-        self.land(events)?;
+        self.complete(events)?;
         if !self.accepted.is_empty() {
             self.take_offers(events)?;
-            self.land(events)?;
+            self.complete(events)?;
         }
         Ok(())
     }
@@ -314,6 +317,7 @@ impl Link {
             (frame, failure) => {
                 match (frame, failure) {
                     (Frame::Credit { bytes }, _) => self.peers[peer as usize].unconfirmed -= bytes,
+                    (Frame::End, _) => self.open_peers -= 1,
                     (Frame::Notice(notice), None) => events.push(Event::Heard(peer, notice)),
                     (Frame::Failure(cause), None) => {
                         let cause = self.ledger.error(cause);
@@ -339,22 +343,22 @@ impl Link {
                 return Err(confusion());
             };
             self.arriving_bytes += len;
-            let token = self.launch(Flight::Receive { sink, len }, len);
+            let token = self.start(Request::Receive { sink, len }, len);
             for (offset, len) in pieces(len) {
                 let piece = std::ptr::slice_from_raw_parts_mut(start.wrapping_add(offset), len);
-                // SAFETY: the flight keeps the sink until its last piece has ended.
+                // SAFETY: the request keeps the sink until its last piece has ended.
                 unsafe { self.mpi()?.receive(piece, from, tag, token) }?;
             }
         }
         Ok(())
     }
 
-    /// Ends the flights whose last pieces have ended.
-    fn land(&mut self, events: &mut Vec<Event>) -> Result<()> {
+    /// Ends the requests whose last pieces have ended.
+    fn complete(&mut self, events: &mut Vec<Event>) -> Result<()> {
         let mut tokens = Vec::new();
         self.mpi()?.finished(&mut tokens)?;
         for token in tokens {
-            let Entry::Occupied(mut entry) = self.flights.entry(token) else {
+            let Entry::Occupied(mut entry) = self.requests.entry(token) else {
                 continue;
             };
             entry.get_mut().1 -= 1;
@@ -362,12 +366,12 @@ impl Link {
                 continue;
             }
             match entry.remove().0 {
-                Flight::Frame { .. } => {}
-                Flight::Send { source, to, tag } => {
+                Request::Frame { .. } => {}
+                Request::Send { source, to, tag } => {
                     self.tags_in_use.remove(&(to, tag));
                     source.end(events);
                 }
-                Flight::Receive { sink, len } => {
+                Request::Receive { sink, len } => {
                     self.arriving_bytes -= len;
                     sink.end(Ok(()), events);
                 }

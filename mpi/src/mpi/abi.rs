@@ -4,11 +4,15 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
+use std::time::Duration;
 
 use variflow_core::Result;
 
 use super::{Channel, Library, Mpi, World};
 use crate::cluster_error;
+
+/// Under [`World::has_finalize_race`], how long the other ranks are given to stop polling.
+const SETTLING: Duration = Duration::from_millis(200);
 
 /// An `int` in MPICH's ABI, and an address in the other two.
 trait Handle: Copy + Default + Send + 'static {}
@@ -95,7 +99,6 @@ macro_rules! functions {
 functions! {
     MPI_Abort(H, c_int);
     MPI_Allgather(*const u64, c_int, H, *mut u64, c_int, H, H);
-    MPI_Alltoall(*const u64, c_int, H, *mut u64, c_int, H, H);
     MPI_Comm_dup(H, *mut H);
     MPI_Comm_free(*mut H);
     MPI_Comm_get_attr(H, c_int, *mut *mut c_int, *mut c_int);
@@ -105,6 +108,7 @@ functions! {
     MPI_Error_string(c_int, *mut u8, *mut c_int);
     MPI_Finalize();
     MPI_Get_count(*const Status, H, *mut c_int);
+    MPI_Get_library_version(*mut u8, *mut c_int);
     MPI_Init_thread(*mut c_void, *mut c_void, c_int, *mut c_int);
     MPI_Iprobe(c_int, c_int, H, *mut c_int, *mut Status);
     MPI_Irecv(*mut u8, c_int, H, c_int, c_int, H, *mut H);
@@ -179,6 +183,7 @@ impl<H: Handle> Abi<H> {
                 size: 0,
                 largest_tag: 0,
                 is_borrowed: library.flag("MPI_Initialized")?,
+                has_finalize_race: false,
             },
             frames: H::default(),
             bulk: H::default(),
@@ -242,8 +247,17 @@ impl<H: Handle> Abi<H> {
             rank: rank as u32,
             size: size as u32,
             largest_tag: bound as u32,
+            has_finalize_race: has_finalize_race(&self.library_version()?),
             ..self.world
         })
+    }
+
+    fn library_version(&self) -> Result<String> {
+        let (mut text, mut len) = (vec![0; 8192], 0);
+        // SAFETY: no ABI's `MPI_MAX_LIBRARY_VERSION_STRING` is larger.
+        unsafe { call!(self.MPI_Get_library_version(text.as_mut_ptr(), &mut len)) }?;
+        text.truncate(len as usize);
+        Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
     #[inline]
@@ -262,6 +276,17 @@ impl<H: Handle> Abi<H> {
         self.requests.push(request);
         self.tokens.push(token);
     }
+}
+
+fn has_finalize_race(version: &str) -> bool {
+    let field = |name| version.lines().find_map(|line| line.strip_prefix(name));
+    let is_old = |number: &str| {
+        ["3.", "4.0", "4.1"]
+            .iter()
+            .any(|it| number.trim().starts_with(it))
+    };
+    field("MPICH Version:").is_some_and(is_old)
+        && field("MPICH Device:").is_some_and(|device| device.contains("ucx"))
 }
 
 fn count(bytes: usize) -> Result<c_int> {
@@ -363,16 +388,10 @@ impl<H: Handle> Mpi for Abi<H> {
         Ok(all)
     }
 
-    fn all_to_all(&mut self, words: &[u64]) -> Result<Vec<u64>> {
-        assert_eq!(words.len(), self.world.size as usize);
-        let mut all = vec![0; words.len()];
-        let (byte, to) = (self.constants.byte, all.as_mut_ptr());
-        // SAFETY: each has eight bytes for every rank.
-        unsafe { call!(self.MPI_Alltoall(words.as_ptr(), 8, byte, to, 8, byte, self.frames)) }?;
-        Ok(all)
-    }
-
     fn close(self: Box<Self>) -> Result<()> {
+        if self.world.has_finalize_race {
+            std::thread::sleep(SETTLING);
+        }
         let (mut frames, mut bulk) = (self.frames, self.bulk);
         // SAFETY: the communicators are not used again.
         unsafe {

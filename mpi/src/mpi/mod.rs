@@ -18,6 +18,11 @@ pub(crate) struct World {
     pub(crate) largest_tag: u32,
     /// The program initialised MPI, and so finalises it.
     pub(crate) is_borrowed: bool,
+    /// This is MPICH before 4.2 on UCX. Its `MPI_Finalize` has each peer that it has sent to
+    /// acknowledge a flush, and then waits at the launcher's barrier, where it answers nobody. So a rank
+    /// that acknowledges a peer's flush before it has sent its own waits for good. That cannot happen
+    /// if every pair has talked both ways, and no rank still polls when the first begins to finalise.
+    pub(crate) has_finalize_race: bool,
 }
 
 /// Each has a communicator, so that a look for a frame never searches through bulk data.
@@ -55,9 +60,6 @@ pub(crate) trait Mpi: Send {
 
     /// Blocks until it has every rank's words, in the order of the ranks.
     fn all_gather(&mut self, own: &[u64]) -> Result<Vec<u64>>;
-
-    /// Blocks until it has sent each rank its word, and has one from each.
-    fn all_to_all(&mut self, words: &[u64]) -> Result<Vec<u64>>;
 
     /// Ends this use of MPI, and MPI itself unless the program initialised that. Only the thread that
     /// started it may do so.
