@@ -132,7 +132,7 @@ fn flow_block(
 pub fn flow_call(input: TokenStream) -> TokenStream {
     let mut report = Report::default();
     let call = root::within(Home::Variflow, input, &mut report, |input, report| {
-        let call = parse::Call::parse(input, report);
+        let call = parse::CallInput::parse(input, report);
         let checked = call.and_then(|call| Some((check::call(&call, report)?, call)));
         match checked {
             Some((arguments, call)) => expand::call(&call, &arguments),

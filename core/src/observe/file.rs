@@ -25,12 +25,12 @@ struct Sink {
     path: PathBuf,
     file: File,
     buffer: Vec<u8>,
-    lane_tracks: HashMap<Lane, u32>,
+    track_ids: HashMap<Track, u32>,
 }
 
-/// What has a track, and is no thread.
+/// A track that is no thread's.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Lane {
+enum Track {
     /// By GPU and stream.
     Stream(usize, usize),
     Messages,
@@ -43,8 +43,8 @@ static EPOCH: OnceLock<Instant> = OnceLock::new();
 /// This process's rank, the number of ranks, and when it joined them.
 static RANK: OnceLock<(u32, u32, Instant)> = OnceLock::new();
 
-/// When the last event of each lane ended.
-static LANE_ENDS: Mutex<Vec<(Lane, Instant)>> = Mutex::new(Vec::new());
+/// When the last event of each track ended.
+static TRACK_ENDS: Mutex<Vec<(Track, Instant)>> = Mutex::new(Vec::new());
 
 /// Each rank has a file of its own. If the one that they were all given is open, it is left.
 pub(crate) fn become_rank(rank: u32, ranks: u32) {
@@ -109,7 +109,7 @@ fn create(path: &Path) -> Result<Option<Sink>> {
         path: path.into(),
         file,
         buffer,
-        lane_tracks: HashMap::new(),
+        track_ids: HashMap::new(),
     }))
 }
 
@@ -151,15 +151,15 @@ pub(crate) fn close() {
 
 /// Writes a call that has just been seen to end, and returns how long it took.
 pub(super) fn call(run: &Run, measured: Option<Duration>, failed: bool) -> Duration {
-    let lane = run.stream.map(|(gpu, stream)| Lane::Stream(gpu, stream));
-    let (start, time) = match lane {
-        Some(lane) => on_lane(lane, run.start, measured),
+    let track = run.stream.map(|(gpu, stream)| Track::Stream(gpu, stream));
+    let (start, time) = match track {
+        Some(track) => on_track(track, run.start, measured),
         None => (run.start, run.start.elapsed()),
     };
     let choice = run.choice.as_deref();
     let estimate = choice.and_then(|choice| choice.estimate);
     let microseconds = |seconds: f64| (seconds.min(1e9) * 1e9).round() / 1e3;
-    write(lane, || Line {
+    write(track, || Line {
         cat: "call".into(),
         name: run.component.into(),
         args: Args {
@@ -202,9 +202,9 @@ pub(super) fn copy(from: Memory, to: Memory, bytes: usize, start: Instant, time:
 
 /// Messages may arrive together. Each is drawn from where the one before it ends.
 pub(super) fn message(from: u32, bytes: usize, start: Instant) {
-    let (start, time) = on_lane(Lane::Messages, start, None);
+    let (start, time) = on_track(Track::Messages, start, None);
     let to = RANK.get().map_or(0, |rank| rank.0);
-    write(Some(Lane::Messages), || Line {
+    write(Some(Track::Messages), || Line {
         cat: "message".into(),
         name: format!("rank {from} to rank {to}").into(),
         args: Args {
@@ -247,12 +247,12 @@ pub(super) fn resize(context: &str, workers: usize, gpus: usize) {
 
 /// A GPU tells how long a call took but not when, so it is put as early as it can have been: at
 /// its launch, or at the end of the stream's call before it.
-fn on_lane(lane: Lane, launch: Instant, measured: Option<Duration>) -> (Instant, Duration) {
-    let mut ends = LANE_ENDS.lock();
-    let known = ends.iter().position(|end| end.0 == lane);
+fn on_track(track: Track, launch: Instant, measured: Option<Duration>) -> (Instant, Duration) {
+    let mut ends = TRACK_ENDS.lock();
+    let known = ends.iter().position(|end| end.0 == track);
     let start = known.map_or(launch, |known| launch.max(ends.swap_remove(known).1));
     let time = measured.unwrap_or_else(|| start.elapsed());
-    ends.push((lane, start + time));
+    ends.push((track, start + time));
     (start, time)
 }
 
@@ -282,13 +282,13 @@ fn microseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e3
 }
 
-/// Puts an event on a lane's track, or on this thread's.
-fn write<'a>(lane: Option<Lane>, event: impl FnOnce() -> Line<'a>) {
+/// Puts an event on this track, or on this thread's.
+fn write<'a>(track: Option<Track>, event: impl FnOnce() -> Line<'a>) {
     if EPOCH.get().is_none() || IS_DETACHED.load(Relaxed) {
         return;
     }
     let mut text = Vec::with_capacity(256);
-    let Some(tid) = lane.map_or_else(|| Some(thread_track(&mut text)), lane_track) else {
+    let Some(tid) = track.map_or_else(|| Some(thread_track(&mut text)), track_id) else {
         return;
     };
     append(&mut text, &Line { tid, ..event() });
@@ -307,19 +307,19 @@ fn new_track() -> u32 {
 }
 
 /// `None` if the file is closed.
-fn lane_track(lane: Lane) -> Option<u32> {
+fn track_id(track: Track) -> Option<u32> {
     let mut sink = SINK.lock();
     let open = sink.as_mut()?;
-    let track = open.lane_tracks.entry(lane).or_insert_with(|| {
-        let name = match lane {
-            Lane::Stream(gpu, stream) => format!("GPU {gpu} stream {stream}"),
-            Lane::Messages => "messages".into(),
+    let id = open.track_ids.entry(track).or_insert_with(|| {
+        let name = match track {
+            Track::Stream(gpu, stream) => format!("GPU {gpu} stream {stream}"),
+            Track::Messages => "messages".into(),
         };
-        let track = new_track();
-        name_track(&mut open.buffer, track, name);
-        track
+        let id = new_track();
+        name_track(&mut open.buffer, id, name);
+        id
     });
-    Some(*track)
+    Some(*id)
 }
 
 fn thread_track(text: &mut Vec<u8>) -> u32 {

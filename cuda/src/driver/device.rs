@@ -15,7 +15,7 @@ use super::event::Mark;
 use super::module::Modules;
 use super::page_lock;
 use super::probe::Driver;
-use super::staging::Lanes;
+use super::staging::Channels;
 use super::stream::CallStream;
 use crate::queue::Facts;
 
@@ -29,8 +29,8 @@ pub(crate) struct CudaDevice {
 pub(super) struct Shared {
     pub context: &'static Context,
     pub modules: Modules,
-    pub uploads: Lanes,
-    pub downloads: Lanes,
+    pub uploads: Channels,
+    pub downloads: Channels,
 }
 
 #[derive(Default)]
@@ -86,8 +86,8 @@ impl CudaDevice {
         let shared = Box::leak(Box::new(Shared {
             context,
             modules: Modules::new(context),
-            uploads: Lanes::new(context),
-            downloads: Lanes::new(context),
+            uploads: Channels::new(context),
+            downloads: Channels::new(context),
         }));
         let links = (0..driver.device_count).map(|_| Link::default()).collect();
         Self { shared, links }
@@ -144,7 +144,7 @@ unsafe impl Device for CudaDevice {
     fn allocate(&self, bytes: usize) -> Result<Address> {
         let context = self.shared.context;
         let _entered = context.enter()?;
-        // A lane takes device memory too, and a copy cannot evict to make room for one.
+        // A channel takes device memory too, and a copy cannot evict to make room for one.
         self.shared.uploads.prepare();
         self.shared.downloads.prepare();
         // SAFETY: the host never reads this memory but through a copy.
@@ -172,11 +172,11 @@ unsafe impl Device for CudaDevice {
     }
 
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
-        self.shared.uploads.with(None, |lane, stream| {
+        self.shared.uploads.with(None, |channel, stream| {
             // SAFETY: the caller vouches for the range.
             let zero = || unsafe { sys::cuMemsetD8Async(to, 0, bytes, stream) };
             self.shared.context.call("zeroing memory", zero)?;
-            lane.finish(stream)
+            channel.finish(stream)
         })
     }
 
@@ -187,21 +187,21 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn download_after(&self, fence: &Fence, from: Address, to: &mut [u8]) -> Result<()> {
         let mark = Mark::of(fence)?;
-        self.shared.downloads.with(None, |lane, stream| {
+        self.shared.downloads.with(None, |channel, stream| {
             mark.event.precede(stream)?;
             // SAFETY: the caller vouches for the range, and the stream is after its writers.
-            unsafe { lane.download(stream, from, to) }
+            unsafe { channel.download(stream, from, to) }
         })?;
         mark.pass();
         Ok(())
     }
 
     unsafe fn copy_within(&self, from: Address, to: Address, bytes: usize) -> Result<()> {
-        self.shared.uploads.with(None, |lane, stream| {
+        self.shared.uploads.with(None, |channel, stream| {
             // SAFETY: the caller vouches for both ranges.
             let copy = || unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream) };
             self.shared.context.call("copying on the device", copy)?;
-            lane.finish(stream)
+            channel.finish(stream)
         })
     }
 
@@ -243,7 +243,7 @@ unsafe impl Device for CudaDevice {
             .ok_or_else(|| Error::new(ErrorKind::Device, "the other device is not a CUDA GPU"))?;
         let (context, source) = (self.shared.context, peer.shared.context);
         let (ours, theirs) = (context.primary()?.cu_ctx(), source.primary()?.cu_ctx());
-        let copied = self.shared.uploads.with(None, |lane, stream| {
+        let copied = self.shared.uploads.with(None, |channel, stream| {
             self.links[source.facts.ordinal].enabled.get_or_init(|| {
                 context.copy_set_ups.fetch_add(1, Relaxed);
                 // If this fails the driver stages the copy through the host, which is only slower.
@@ -254,7 +254,7 @@ unsafe impl Device for CudaDevice {
             let status = unsafe { sys::cuMemcpyPeerAsync(to, ours, from, theirs, bytes, stream) };
             let blame = |error| context.blame("copying from another GPU", error);
             status.result().map_err(blame)?;
-            lane.finish(stream)
+            channel.finish(stream)
         });
         if copied.is_err() {
             source.examine();

@@ -1,9 +1,9 @@
 //! Copies between the host and a device: directly if the host's memory is page-locked, and
 //! otherwise through pinned buffers.
 //!
-//! A lane has a stream and two pinned slots: the host fills or empties one while the copy engine
+//! A channel has a stream and two pinned slots: the host fills or empties one while the copy engine
 //! works on the other. One core moves memory several times slower than the bus does, so a large
-//! copy is split over several lanes, each on a thread of its own.
+//! copy is split over several channels, each on a thread of its own.
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicBool;
@@ -27,16 +27,16 @@ const SLOT_BYTES: usize = 2 << 20;
 const PART_BYTES: usize = 4 * SLOT_BYTES;
 const MOST_THREADS: usize = 8;
 
-/// The idle lanes of one direction on one device.
-pub(super) struct Lanes {
+/// The idle channels of one direction on one device.
+pub(super) struct Channels {
     context: &'static Context,
-    idle: Mutex<Vec<Lane>>,
+    idle: Mutex<Vec<Channel>>,
     returned: Condvar,
-    /// Whether a lane has been made. None is ever dropped.
+    /// Whether a channel has been made. None is ever dropped.
     has_any: AtomicBool,
 }
 
-impl Lanes {
+impl Channels {
     pub fn new(context: &'static Context) -> Self {
         Self {
             context,
@@ -46,51 +46,50 @@ impl Lanes {
         }
     }
 
-    /// Makes the first lane. If that fails, the first copy tries again.
+    /// Makes the first channel. If that fails, the first copy tries again.
     pub fn prepare(&self) {
         if !self.has_any.load(Relaxed) {
             let _ = self.with(None, |_, _| Ok(()));
         }
     }
 
-    /// An idle lane, or a new one. If the device has no room for that even without the runtime's
+    /// An idle channel, or a new one. If the device has no room for that even without the runtime's
     /// cache, it waits for one that is in use.
-    fn take(&self) -> Result<Lane> {
-        if let Some(lane) = self.idle.lock().pop() {
-            return Ok(lane);
+    fn take(&self) -> Result<Channel> {
+        if let Some(channel) = self.idle.lock().pop() {
+            return Ok(channel);
         }
-        let lacks_memory =
-            |lane: &Result<Lane>| matches!(lane, Err(it) if it.kind() == ErrorKind::OutOfMemory);
-        let mut lane = Lane::new(self.context);
-        if lacks_memory(&lane) {
+        let lacks_memory = |channel: &Result<Channel>| matches!(channel, Err(it) if it.kind() == ErrorKind::OutOfMemory);
+        let mut channel = Channel::new(self.context);
+        if lacks_memory(&channel) {
             if let Some(pool) = self.context.pool.get().and_then(Weak::upgrade) {
                 pool.release(0);
             }
-            lane = Lane::new(self.context);
+            channel = Channel::new(self.context);
         }
-        if lacks_memory(&lane) && self.has_any.load(Relaxed) {
+        if lacks_memory(&channel) && self.has_any.load(Relaxed) {
             let mut idle = self.idle.lock();
             self.returned.wait_while(&mut idle, |idle| idle.is_empty());
             return Ok(idle.pop().expect("one has been returned"));
         }
-        lane.inspect(|_| self.has_any.store(true, Relaxed))
+        channel.inspect(|_| self.has_any.store(true, Relaxed))
     }
 
-    /// Runs `copy` on an idle lane, and on `stream` or else the lane's own. When it returns, with
+    /// Runs `copy` on an idle channel, and on `stream` or else the channel's own. When it returns, with
     /// an error too, the stream has finished the copy.
     pub fn with(
         &self,
         stream: Option<CUstream>,
-        copy: impl FnOnce(&mut Lane, CUstream) -> Result<()>,
+        copy: impl FnOnce(&mut Channel, CUstream) -> Result<()>,
     ) -> Result<()> {
         let _entered = self.context.enter()?;
-        let mut lane = self.take()?;
-        let stream = stream.unwrap_or(lane.stream.cu_stream());
-        let result = copy(&mut lane, stream);
+        let mut channel = self.take()?;
+        let stream = stream.unwrap_or(channel.stream.cu_stream());
+        let result = copy(&mut channel, stream);
         if result.is_err() {
             self.context.drain(stream);
         }
-        self.idle.lock().push(lane);
+        self.idle.lock().push(channel);
         self.returned.notify_one();
         result
     }
@@ -101,8 +100,8 @@ impl Lanes {
         let size = part_bytes(from);
         in_parallel(from.chunks(size).zip((to..).step_by(size)), |(from, to)| {
             // SAFETY: it is a part of the caller's range.
-            self.with(None, |lane, stream| unsafe {
-                lane.upload(stream, from, to)
+            self.with(None, |channel, stream| unsafe {
+                channel.upload(stream, from, to)
             })
         })
     }
@@ -115,8 +114,8 @@ impl Lanes {
             to.chunks_mut(size).zip((from..).step_by(size)),
             |(to, from)| {
                 // SAFETY: it is a part of the caller's range.
-                self.with(None, |lane, stream| unsafe {
-                    lane.download(stream, from, to)
+                self.with(None, |channel, stream| unsafe {
+                    channel.download(stream, from, to)
                 })
             },
         )
@@ -159,7 +158,7 @@ fn in_parallel<P>(
     outcome.into_inner()
 }
 
-pub(super) struct Lane {
+pub(super) struct Channel {
     context: &'static Context,
     stream: Arc<CudaStream>,
     /// For each slot, the end of the last copy that used it.
@@ -168,10 +167,10 @@ pub(super) struct Lane {
     pinned: Option<NonNull<u8>>,
 }
 
-// SAFETY: the lane owns its pinned memory.
-unsafe impl Send for Lane {}
+// SAFETY: the channel owns its pinned memory.
+unsafe impl Send for Channel {}
 
-impl Lane {
+impl Channel {
     fn new(context: &'static Context) -> Result<Self> {
         context.copy_set_ups.fetch_add(1, Relaxed);
         let event = || PooledEvent::new(context, false);

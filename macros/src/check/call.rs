@@ -4,11 +4,11 @@ use quote::ToTokens;
 
 use super::Argument;
 use super::flow::pair;
-use crate::parse::{Call, Callee};
+use crate::parse::{CallInput, Callee};
 use crate::report::Report;
 use crate::tokens::text;
 
-pub fn call(call: &Call, report: &mut Report) -> Option<Vec<Argument>> {
+pub fn call(call: &CallInput, report: &mut Report) -> Option<Vec<Argument>> {
     let annotations: Vec<_> = call
         .arguments
         .iter()

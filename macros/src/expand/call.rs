@@ -7,11 +7,11 @@ use syn::{Expr, ExprMethodCall, Pat};
 use super::inferred;
 use super::lend::{Glue, immediate, receive};
 use crate::check::Argument;
-use crate::parse::{Annotation, Call, Callee, Form, Passed};
+use crate::parse::{Annotation, CallInput, Callee, Form, Passed};
 use crate::root::{PRIVATE, ROOT};
 use crate::tokens::{ends, local, text};
 
-pub fn call(call: &Call, arguments: &[Argument]) -> TokenStream {
+pub fn call(call: &CallInput, arguments: &[Argument]) -> TokenStream {
     let (containers, values): (Vec<_>, Vec<_>) = arguments
         .iter()
         .partition(|it| it.annotation.usage.is_some());

@@ -11,7 +11,7 @@ use super::{Annotation, gpu_of, is};
 use crate::grouping;
 use crate::report::Report;
 
-pub struct Call {
+pub struct CallInput {
     pub callee: Callee,
     /// Whether the callee takes a leading `&Gpu`, which is not among the arguments.
     pub takes_gpu: bool,
@@ -37,7 +37,7 @@ pub struct Passed {
 const FORMS: &str = "`flow_call!` takes a call, as in `f(R(x), W(y), n)`; a closure, as in \
                      `|#[R] x, #[W] y| ..`; or `kernel(SOURCE, \"f\").launch(n, (GR(x), n))`";
 
-impl Call {
+impl CallInput {
     pub fn parse(input: TokenStream, report: &mut Report) -> Option<Self> {
         let expression = match closure_with_block(input.clone()) {
             Some(closure) => Ok(Expr::Closure(closure)),

@@ -16,7 +16,7 @@ mod tune;
 
 pub use annotation::{Access, Annotation, Form, Use};
 pub use block::{Block, Member};
-pub use call::{Call, Callee, Passed};
+pub use call::{CallInput, Callee, Passed};
 pub use cfg::{Predicates, parameter_attributes};
 pub use component::{Component, Variant};
 pub use feature::target_features;

@@ -5,10 +5,10 @@ use std::panic::Location;
 use variflow_core::engine::current_width;
 use variflow_dispatch::choose::control::is_frozen;
 
+use super::call_site::{CallSite, Key, size_class};
 use super::clock::{self, Laps};
 use super::machine::machine;
 use super::race::Side;
-use super::site::{Key, Site, size_class};
 use crate::skeleton::plan::{Form, Machine, Memory, Plan, Sample, Start, Tuning, Work, Workload};
 
 /// Where a skeleton was written, and what the user said about running it.
@@ -44,7 +44,7 @@ impl Route<'_> {
 #[derive(Clone, Copy)]
 pub struct Planner<'a> {
     call: &'a Call,
-    site: &'static Site,
+    site: &'static CallSite,
     pub form: Form,
     pub items: usize,
 }
@@ -103,7 +103,7 @@ impl Call {
         };
         Ok(Planner {
             call: self,
-            site: Site::of(key, form),
+            site: CallSite::of(key, form),
             form,
             items,
         })

@@ -1,8 +1,8 @@
 //! Runs a row of items as tasks.
 //!
-//! The row is cut into one lane for each worker. A worker takes tasks from the front of its own
-//! lane and then from the others', so neighbours mostly stay on one core and nobody idles while a
-//! task is left. Each lane has its own grain, which whoever finds it wrong rewrites.
+//! The row is cut into one segment for each worker. A worker takes tasks from the front of its own
+//! segment and then from the others', so neighbours mostly stay on one core and nobody idles while a
+//! task is left. Each segment has its own grain, which whoever finds it wrong rewrites.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -16,7 +16,7 @@ use super::machine::note_start_up;
 use super::{Planner, Route};
 use crate::skeleton::plan::{BINS, Machine, Plan, Profile, Sample, Start, Work, Workload, search};
 
-/// A survey leaves at least this many tasks in each lane, so that a cost which sits in 1% of the
+/// A survey leaves at least this many tasks in each segment, so that a cost which sits in 1% of the
 /// items is spread over several tasks for each worker.
 const SURVEY_TASKS: usize = 512;
 
@@ -115,13 +115,13 @@ pub(super) fn empty_task_seconds() -> f64 {
 }
 
 #[repr(align(128))]
-struct Lane {
+struct Segment {
     next: AtomicUsize,
     end: usize,
     grain: AtomicUsize,
 }
 
-impl Lane {
+impl Segment {
     fn take(&self) -> Option<Range<usize>> {
         let grain = self.grain.load(Relaxed);
         let end = |next: usize| next + grain.min(self.end - next);
@@ -133,7 +133,7 @@ impl Lane {
 
 struct Team<'a> {
     /// Of items or, with a stride, of the first items of the tasks.
-    lanes: Vec<Lane>,
+    segments: Vec<Segment>,
     items: Range<usize>,
     stride: Option<usize>,
     body: Body<'a>,
@@ -148,18 +148,18 @@ impl<'a> Team<'a> {
         };
         let span = stride.unwrap_or(items.len());
         let tasks = span.div_ceil(grain);
-        let lanes = tasks.min(width.max(1));
-        let edge = |lane: usize| {
-            let tasks_before = tasks / lanes * lane + lane.min(tasks % lanes);
+        let segments = tasks.min(width.max(1));
+        let edge = |segment: usize| {
+            let tasks_before = tasks / segments * segment + segment.min(tasks % segments);
             items.start + span.min(tasks_before.saturating_mul(grain))
         };
-        let lane = |lane| Lane {
-            next: edge(lane).into(),
-            end: edge(lane + 1),
+        let segment = |segment| Segment {
+            next: edge(segment).into(),
+            end: edge(segment + 1),
             grain: grain.into(),
         };
         Self {
-            lanes: (0..lanes).map(lane).collect(),
+            segments: (0..segments).map(segment).collect(),
             items,
             stride,
             body,
@@ -169,7 +169,7 @@ impl<'a> Team<'a> {
 
     fn run(&self) -> Tally {
         let others = || {
-            let homes = (1..self.lanes.len()).into_par_iter().with_max_len(1);
+            let homes = (1..self.segments.len()).into_par_iter().with_max_len(1);
             let tallies = homes.map(|home| self.work(home));
             tallies.reduce(Tally::default, Tally::merge)
         };
@@ -178,14 +178,14 @@ impl<'a> Team<'a> {
     }
 
     fn work(&self, home: usize) -> Tally {
-        let close = CloseOnPanic(&self.lanes);
+        let close = CloseOnPanic(&self.segments);
         let (mut tally, mut laps) = (Tally::default(), Laps::start());
         let bins_per_item = BINS as f64 / self.items.len() as f64;
         let place = |item: usize| (item - self.items.start) as f64 * bins_per_item;
-        let (before, after) = self.lanes.split_at(home);
-        for lane in after.iter().chain(before) {
+        let (before, after) = self.segments.split_at(home);
+        for segment in after.iter().chain(before) {
             let mut streak = Streak::default();
-            while let Some(task) = lane.take() {
+            while let Some(task) = segment.take() {
                 match self.stride {
                     Some(stride) => (task.start..self.items.end)
                         .step_by(stride)
@@ -195,7 +195,7 @@ impl<'a> Team<'a> {
                 let seconds = laps.lap();
                 tally.add(place(task.start)..place(task.end), seconds);
                 if let Some(rewriter) = &self.rewriter
-                    && rewriter.review(lane, &task, seconds, &mut streak)
+                    && rewriter.review(segment, &task, seconds, &mut streak)
                 {
                     tally.busiest += laps.lap();
                 }
@@ -206,18 +206,18 @@ impl<'a> Team<'a> {
     }
 }
 
-/// Empties the lanes, so that a panic need not wait for all the other items.
-struct CloseOnPanic<'a>(&'a [Lane]);
+/// Empties the segments, so that a panic need not wait for all the other items.
+struct CloseOnPanic<'a>(&'a [Segment]);
 
 impl Drop for CloseOnPanic<'_> {
     fn drop(&mut self) {
-        for lane in self.0 {
-            lane.next.store(lane.end, Relaxed);
+        for segment in self.0 {
+            segment.next.store(segment.end, Relaxed);
         }
     }
 }
 
-/// A worker's latest tasks in a lane, all of them too short.
+/// A worker's latest tasks in a segment, all of them too short.
 #[derive(Default)]
 struct Streak {
     tasks: usize,
@@ -236,9 +236,15 @@ struct Rewriter<'a> {
 }
 
 impl Rewriter<'_> {
-    /// Rewrites the lane's plan if `task` shows that it is wrong. Returns whether it searched.
-    fn review(&self, lane: &Lane, task: &Range<usize>, seconds: f64, streak: &mut Streak) -> bool {
-        let (grain, left) = (task.len(), lane.end - task.end);
+    /// Rewrites the segment's plan if `task` shows that it is wrong. Returns whether it searched.
+    fn review(
+        &self,
+        segment: &Segment,
+        task: &Range<usize>,
+        seconds: f64,
+        streak: &mut Streak,
+    ) -> bool {
+        let (grain, left) = (task.len(), segment.end - task.end);
         let in_vain = streak.in_vain;
         let item = if seconds < self.target.start {
             streak.tasks += 1;
@@ -260,7 +266,7 @@ impl Rewriter<'_> {
             seconds / grain as f64
         };
 
-        // The rest of the call is planned as if every lane were like this one.
+        // The rest of the call is planned as if every segment were like this one.
         let (form, items) = (self.planner.form, left.saturating_mul(self.machine.width));
         let machine = Machine {
             start: 0.0,
@@ -283,7 +289,7 @@ impl Rewriter<'_> {
         let rewritten = rewritten
             .min(self.widest)
             .min(grain.saturating_mul(FASTEST_GROWTH));
-        lane.grain.store(rewritten, Relaxed);
+        segment.grain.store(rewritten, Relaxed);
         let in_vain = if rewritten / 2 < grain {
             (in_vain + 1).min(16)
         } else {

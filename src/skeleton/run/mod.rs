@@ -1,12 +1,12 @@
 //! Runs plans on the current context, and measures them.
 
 mod call;
+mod call_site;
 mod clock;
 mod frozen;
 mod items;
 mod machine;
 mod race;
-mod site;
 mod tree;
 
 pub use call::Call;

@@ -133,8 +133,8 @@ impl Queue for CallStream {
 
     unsafe fn copy_low_halves(&self, from: Address, to: Address, count: usize) -> Result<()> {
         // SAFETY: the caller's promise is the same.
-        self.device.uploads.with(None, |lane, stream| unsafe {
-            lane.copy_low_halves(stream, from, to, count)
+        self.device.uploads.with(None, |channel, stream| unsafe {
+            channel.copy_low_halves(stream, from, to, count)
         })
     }
 
@@ -150,8 +150,8 @@ impl Queue for CallStream {
         // SAFETY: the caller vouches for the range, and this stream is after all who write it.
         self.device
             .downloads
-            .with(Some(self.handle()), |lane, stream| unsafe {
-                lane.download(stream, from, to)
+            .with(Some(self.handle()), |channel, stream| unsafe {
+                channel.download(stream, from, to)
             })
     }
 
@@ -160,8 +160,8 @@ impl Queue for CallStream {
         // SAFETY: the caller vouches for the range, and this stream is after all who use it.
         self.device
             .uploads
-            .with(Some(self.handle()), |lane, stream| unsafe {
-                lane.upload(stream, from, to)
+            .with(Some(self.handle()), |channel, stream| unsafe {
+                channel.upload(stream, from, to)
             })
     }
 

@@ -25,7 +25,7 @@ pub struct Key {
     pub size: u32,
 }
 
-pub struct Site {
+pub struct CallSite {
     key: Key,
     /// The stamp of the calls that may go untimed, or zero.
     untimed: AtomicU64,
@@ -34,7 +34,7 @@ pub struct Site {
     frozen: OnceLock<Box<Frozen>>,
 }
 
-static TABLE: Lists<Box<Site>, CHAINS> = Lists::new();
+static TABLE: Lists<Box<CallSite>, CHAINS> = Lists::new();
 
 /// Two classes for each power of two.
 #[inline]
@@ -45,7 +45,7 @@ pub fn size_class(items: usize) -> u32 {
 
 impl Key {
     #[inline]
-    fn chain(&self) -> &'static List<Box<Site>> {
+    fn chain(&self) -> &'static List<Box<CallSite>> {
         let site = self.location.line() as usize * 131 + self.job.len() * 17 + self.width * 7;
         TABLE.of((site + self.size as usize) as u64)
     }
@@ -58,7 +58,7 @@ impl Key {
             && (ptr::eq(self.job, other.job) || self.job == other.job)
     }
 
-    fn find(&self) -> Option<&'static Site> {
+    fn find(&self) -> Option<&'static CallSite> {
         self.chain()
             .find(|site| site.key.matches(self))
             .map(Box::as_ref)
@@ -91,7 +91,7 @@ impl Key {
     }
 }
 
-impl Site {
+impl CallSite {
     #[inline]
     pub fn of(key: Key, form: Form) -> &'static Self {
         let sites = key.chain();
