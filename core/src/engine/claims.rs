@@ -17,7 +17,7 @@ use super::ready::ReadyList;
 use super::sharing::{Membership, Sharing};
 use super::state::{Body, Header, State};
 use super::{Context, Invocation, Request};
-use crate::graph::Waiter;
+use crate::graph::Queued;
 use crate::memory::Buffer;
 use crate::observe::Run;
 use crate::plan::Scope;
@@ -76,13 +76,12 @@ pub(super) fn join(
     shares: Shares,
     call: &mut impl Invocation,
     (request, context): (&Request, &Context),
-    member: Arc<dyn Waiter>,
+    member: &dyn Fn() -> Queued,
 ) -> Joined {
     let (mut claims, mut waits) = (Box::<Claims>::default(), 0);
     let terms = (request, context, is_ordered(call));
     for (parameter, container, sharing) in shares {
-        let (group, number, has_turn) =
-            Group::join(&container, sharing, terms, Arc::clone(&member));
+        let (group, number, has_turn) = Group::join(&container, sharing, terms, member);
         // SAFETY: the stand-in needs no promise.
         unsafe { group.bind(call.accumulator(parameter), None) };
         waits += usize::from(!has_turn);

@@ -20,7 +20,7 @@ use super::node::Ready;
 use super::ready::ReadyList;
 use super::sharing::{Combining, Membership, Operator, Sharing};
 use super::{Context, Request, settings, startup};
-use crate::graph::{Open, Waiter};
+use crate::graph::{Open, Queued, Waiter};
 use crate::memory::{self, Buffer, WeakBuffer};
 use crate::observe::Run;
 use crate::{Error, Result};
@@ -62,7 +62,7 @@ pub(super) struct Members {
     /// Whether its context knows that it stays open with no members.
     is_listed: bool,
     has_turn: bool,
-    awaiting_turn: Vec<Arc<dyn Waiter>>,
+    awaiting_turn: Vec<Queued>,
     /// Whether the container is in one of the sets.
     is_container_taken: bool,
     sets: BTreeMap<SetId, CopySet>,
@@ -111,7 +111,7 @@ impl Group {
         buffer: &Buffer,
         sharing: Sharing,
         (request, context, is_ordered): (&Request, &Context, bool),
-        member: Arc<dyn Waiter>,
+        member: &dyn Fn() -> Queued,
     ) -> (Arc<Self>, u64, bool) {
         let operator = match sharing {
             Sharing::Commute => None,
@@ -124,7 +124,7 @@ impl Group {
         if let Some(group) = open.and_then(|it| it.downcast::<Self>().ok())
             && std::ptr::eq(group.context.as_ptr(), context.inner())
             && group.operator().map(Operator::key) == operator.as_ref().map(Operator::key)
-            && let Some((number, has_turn)) = group.admit(&member)
+            && let Some((number, has_turn)) = group.admit(member)
         {
             return (group, number, has_turn);
         }
@@ -144,11 +144,13 @@ impl Group {
             members: Mutex::new(Members {
                 count: 1,
                 joined: 1,
-                awaiting_turn: vec![member],
+                awaiting_turn: vec![member()],
                 ..Members::default()
             }),
         });
-        let has_turn = buffer.turns().take(true, || Arc::clone(&group) as _);
+        let has_turn = buffer
+            .turns()
+            .take(true, || Queued::new(Arc::clone(&group) as _));
         if has_turn {
             group.begin_turn();
         }
@@ -156,7 +158,7 @@ impl Group {
         (group, 0, has_turn)
     }
 
-    fn admit(&self, member: &Arc<dyn Waiter>) -> Option<(u64, bool)> {
+    fn admit(&self, member: &dyn Fn() -> Queued) -> Option<(u64, bool)> {
         let mut members = self.lock();
         if members.is_closed {
             return None;
@@ -164,13 +166,13 @@ impl Group {
         members.count += 1;
         members.joined += 1;
         if !members.has_turn {
-            members.awaiting_turn.push(Arc::clone(member));
+            members.awaiting_turn.push(member());
         }
         Some((members.joined - 1, members.has_turn))
     }
 
     /// Returns the members that were waiting for it.
-    fn begin_turn(&self) -> Vec<Arc<dyn Waiter>> {
+    fn begin_turn(&self) -> Vec<Queued> {
         let container = self.container.upgrade();
         if let Some(cause) = container.and_then(|it| it.storage().poison()) {
             self.fail(&cause);
@@ -404,7 +406,8 @@ impl Group {
             container.storage().set_poison(&cause);
         }
         self.lock().sets.clear();
-        container.turns().give_up(true, |next| next.grant(ready));
+        // SAFETY: the group has the turn, and finishes once.
+        unsafe { container.turns().give_up(true, |next| next.grant(ready)) };
     }
 
     /// The members' own, unless it has gone or has only GPUs: a total on the host is combined there.

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::ready::ReadyList;
-use crate::graph::{Progress, Waiter};
+use crate::graph::{Progress, Queued, Waiter};
 use crate::memory::{Buffer, Regrouping};
 
 struct Handover {
@@ -17,12 +17,14 @@ struct Handover {
 
 /// Returns the new buffers, whose uses follow all earlier uses of the old ones.
 pub(crate) fn regroup(regrouping: Regrouping) -> Vec<Buffer> {
-    let new = regrouping.new.iter().map(Buffer::as_original).collect();
+    // SAFETY: a regrouping's new buffers are parts that nobody has been given yet.
+    let original = |part: &Buffer| unsafe { part.as_original() };
+    let new = regrouping.new.iter().map(original).collect();
     let handover = Arc::new(Handover {
         regrouping,
         progress: Progress::new(),
     });
-    let waiter = || Arc::clone(&handover) as Arc<dyn Waiter>;
+    let waiter = || Queued::new(Arc::clone(&handover) as _);
     let must_wait = |buffer: &&Buffer| !buffer.turns().take(true, waiter);
     let waits = handover.buffers().filter(must_wait).count();
     if handover.progress.has_asked(waits) {
@@ -41,17 +43,16 @@ impl Handover {
     fn end(&self, ready: &mut ReadyList) {
         self.regrouping.hand_over();
         for buffer in self.buffers() {
-            buffer.turns().give_up(true, |next| next.grant(ready));
+            // SAFETY: it ends once, when it has all of these turns.
+            unsafe { buffer.turns().give_up(true, |next| next.grant(ready)) };
         }
     }
 }
 
 impl Waiter for Handover {
     fn grant(self: Arc<Self>, ready: &mut dyn Any) {
-        let ready = ReadyList::of(ready);
-        match self.progress.grant() {
-            true => ready.push_step(Box::new(move |ready| self.end(ready))),
-            false => ready.drop_later(self),
+        if self.progress.grant() {
+            ReadyList::of(ready).push_step(Box::new(move |ready| self.end(ready)));
         }
     }
 }

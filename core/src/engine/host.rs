@@ -13,7 +13,7 @@ use bytemuck::Pod;
 use super::ready::ReadyList;
 use super::signal::Signal;
 use super::{startup, wait};
-use crate::graph::Waiter;
+use crate::graph::{Queued, Waiter};
 use crate::memory::Buffer;
 use crate::variant::Access;
 use crate::{Error, Result, gpu, thread};
@@ -138,9 +138,9 @@ impl HostAccess {
             signal: Arc::clone(&signal),
         });
         let mut access = Some(access);
-        buffer
-            .turns()
-            .take(writes, || access.take().expect("it waits once"));
+        buffer.turns().take(writes, || {
+            Queued::new(access.take().expect("it waits once"))
+        });
         if let Some(access) = access {
             let mut ready = ReadyList::default();
             access.grant(&mut ready);
@@ -154,9 +154,9 @@ impl HostAccess {
             true => self.buffer.storage().prepare_host(Access::Read),
             false => Ok(()),
         };
-        self.buffer
-            .turns()
-            .give_up(self.writes, |next| next.grant(ready));
+        let turns = self.buffer.turns();
+        // SAFETY: it is granted one turn, and this follows that.
+        unsafe { turns.give_up(self.writes, |next| next.grant(ready)) };
         let signal = Arc::clone(&self.signal);
         // So that dropping the container afterwards frees its memory there and then.
         drop(self);

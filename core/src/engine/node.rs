@@ -3,10 +3,14 @@
 //! Its [`State`] is touched only through a [`Ready`], or through the job that one becomes. There is
 //! one of those at most, made by whoever grants the call its last turn, and that is what every
 //! `unsafe` block here relies on.
+//!
+//! Until then the reference that is to be the `Ready` belongs to nobody. The node's places in lines
+//! have no references of their own: the turns that it lacks count them already.
 
 use std::any::Any;
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::invocation::Arguments;
@@ -17,12 +21,13 @@ use super::state::{Body, Header, State};
 use super::task::Awaited;
 use super::{Context, Invocation, Request, Task, recycle};
 use crate::error::Origin;
-use crate::graph::{Pending, Progress, Waiter};
+use crate::graph::{Pending, Progress, Queued, Waiter};
 use crate::memory::{Buffer, Environment};
 use crate::schedule::{Handle, Job, Plan, Report, Runner};
 use crate::variant::{Access, Flow, Processor};
 use crate::{Result, observe, thread};
 
+#[repr(C)] // A grant touches only the start.
 struct Node<I: Invocation> {
     header: Header,
     state: UnsafeCell<State<Invoked<I>>>,
@@ -39,19 +44,25 @@ unsafe impl<I: Invocation<Output: Send> + Send> Sync for Node<I> {}
 
 /// A node of any type.
 trait AnyNode: Handle {
-    fn parts(&self) -> (&Header, *mut State);
-
     /// # Safety
     /// The caller holds the `Ready`.
-    unsafe fn deliver(&self, outcome: Result<()>, is_awaited: bool);
+    unsafe fn deliver(self: Arc<Self>, outcome: Result<()>, runner: Option<&mut dyn Runner>);
 }
 
 /// The right to move a call on.
-pub(super) struct Ready(Arc<dyn AnyNode>);
+pub(super) struct Ready {
+    node: Arc<dyn AnyNode>,
+    /// The node's own, which are needed at every step, and so are looked up once.
+    header: *const Header,
+    state: *mut State,
+}
+
+// SAFETY: the pointers lead into the node, which is `Send` and `Sync`.
+unsafe impl Send for Ready {}
 
 /// A call that has its place in each operand's line, and does not count as made yet.
 pub(crate) struct Unsubmitted {
-    node: Arc<dyn AnyNode>,
+    call: ManuallyDrop<Ready>,
     /// How many of its turns it did not get at once.
     waits: usize,
 }
@@ -64,9 +75,8 @@ impl<I: Invocation> Node<I> {
         context: Cow<'static, Context>,
         must_time: bool,
     ) -> Arc<Self> {
-        recycle::free_one();
         // Allocated first, so that it is built in place and not copied there.
-        let node = Arc::<Node<I>>::new_uninit();
+        let node = recycle::allocate::<Self>();
         // SAFETY: nobody else has the new allocation.
         unsafe { &mut *Arc::as_ptr(&node).cast_mut() }.write(Node {
             header: Header {
@@ -108,12 +118,12 @@ impl Unsubmitted {
         request: Request,
         context: Cow<'static, Context>,
         must_time: bool,
-        join: Option<impl FnOnce(&mut I, (&Request, &Context), Arc<dyn Waiter>) -> Joined>,
+        join: Option<impl FnOnce(&mut I, (&Request, &Context), &dyn Fn() -> Queued) -> Joined>,
     ) -> (Self, Task<I::Output>)
     where
         I: Invocation<Output: Send> + Send + 'static,
     {
-        let node = Node::new(invocation, &request, context, must_time);
+        let node = ManuallyDrop::new(Node::new(invocation, &request, context, must_time));
         // SAFETY: there is no `Ready` until the call has been submitted.
         let (state, mut waits) = (unsafe { &mut *node.state.get() }, 0);
         if request.refused.is_some() || request.serial != 0 || observe::is_on() {
@@ -122,11 +132,9 @@ impl Unsubmitted {
             state.extras().serial = node.header.context.inner().next_serial();
         }
         if let Some((join, call)) = join.zip(state.body.invocation.as_mut()) {
-            let (membership, lacking) = join(
-                call,
-                (&request, &node.header.context),
-                Arc::clone(&node) as _,
-            );
+            // SAFETY: `lacking` counts those that will be granted, and the others are forgotten.
+            let member = || unsafe { Node::queued(&node) };
+            let (membership, lacking) = join(call, (&request, &node.header.context), &member);
             (state.extras().membership, waits) = (Some(membership), lacking);
         }
         let task = Task::pending(Arc::<Node<I>>::clone(&node));
@@ -150,7 +158,7 @@ impl Unsubmitted {
             work,
             ..terms.request
         };
-        let node = Node::new(invocation, &request, terms.context, false);
+        let node = ManuallyDrop::new(Node::new(invocation, &request, terms.context, false));
         // SAFETY: there is no `Ready` yet, and the group has the container's turn.
         let call = unsafe {
             (*node.state.get()).extras().membership = Some(terms.membership);
@@ -166,7 +174,11 @@ impl Unsubmitted {
     /// # Safety
     /// The node is new, and nothing can ask for a conflicting turn meanwhile.
     #[inline(always)]
-    unsafe fn in_line<I>(node: Arc<Node<I>>, mut waits: usize, may_be_member: bool) -> Self
+    unsafe fn in_line<I>(
+        node: ManuallyDrop<Arc<Node<I>>>,
+        mut waits: usize,
+        may_be_member: bool,
+    ) -> Self
     where
         I: Invocation<Output: Send> + Send + 'static,
     {
@@ -175,20 +187,23 @@ impl Unsubmitted {
         let membership = may_be_member.then(|| state.membership()).flatten();
         if let Some(invocation) = &state.body.invocation {
             invocation.operands(&mut |_, buffer, access| {
-                let waiter = || Arc::<Node<I>>::clone(&node) as Arc<dyn Waiter>;
+                // SAFETY: `waits` counts it.
+                let waiter = || unsafe { Node::queued(&node) };
                 if !membership.is_some_and(|it| it.covers(buffer)) {
                     waits += usize::from(!buffer.turns().take(access.writes(), waiter));
                 }
             });
         }
-        Self { node, waits }
+        let call = ManuallyDrop::new(Ready::of(ManuallyDrop::into_inner(node)));
+        Self { call, waits }
     }
 
     /// Counts it in its context. Returns it if it has all of its turns, and how many calls this
     /// thread has made there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(self) -> (Option<Ready>, u64) {
-        let (header, state) = self.node.parts();
+        // SAFETY: the node lives until `has_asked`, and its header is for any thread.
+        let (header, state) = (unsafe { &*self.call.header }, self.call.state);
         let context = header.context.inner();
         let made = context.pending.begin();
         if context.accounts.is_on() {
@@ -199,16 +214,25 @@ impl Unsubmitted {
             }
         }
         let is_ready = header.progress.has_asked(self.waits);
-        (is_ready.then(|| Ready(self.node)), made)
+        let ready = is_ready.then(|| ManuallyDrop::into_inner(self.call));
+        (ready, made)
     }
 }
 
 impl Ready {
-    #[inline]
+    #[inline(always)]
+    fn of<I: Invocation<Output: Send> + Send + 'static>(node: Arc<Node<I>>) -> Self {
+        Self {
+            header: &raw const node.header,
+            state: node.state.get(),
+            node,
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn parts(&mut self) -> (&Header, &mut State) {
-        let (header, state) = self.0.parts();
-        // SAFETY: this is the call's one `Ready`, borrowed exclusively.
-        (header, unsafe { &mut *state })
+        // SAFETY: it keeps the node alive, and is the call's one `Ready`, borrowed exclusively.
+        unsafe { (&*self.header, &mut *self.state) }
     }
 
     #[inline]
@@ -216,23 +240,14 @@ impl Ready {
         let state = self.parts().1;
         let (priority, cached_on, nanos) = (state.priority, state.plan.cached_on, state.plan.nanos);
         // SAFETY: the job takes the place of the one `Ready`.
-        unsafe { Job::new(self.0, priority, cached_on, nanos) }
+        unsafe { Job::new(self.node, priority, cached_on, nanos) }
     }
 
-    /// Tells the task, if there still is one. The call has given up its turns.
+    /// Tells its task, if there still is one, and its context. The call has given up its turns.
     #[inline]
-    pub(super) fn deliver(self, outcome: Result<()>, then: impl FnOnce(&Header)) {
-        // With no other reference there is no task, and there can never be one again.
-        let is_awaited = Arc::strong_count(&self.0) > 1;
+    pub(super) fn deliver(self, outcome: Result<()>, runner: Option<&mut dyn Runner>) {
         // SAFETY: this is the call's one `Ready`.
-        unsafe { self.0.deliver(outcome, is_awaited) };
-        then(self.0.parts().0);
-        if is_awaited {
-            // If the task has gone meanwhile, this drops the output.
-            thread::contain(|| drop(self));
-        } else {
-            recycle::retire(self.0);
-        }
+        unsafe { self.node.deliver(outcome, runner) }
     }
 }
 
@@ -259,7 +274,8 @@ impl<I: Invocation> Body for Invoked<I> {
             invocation.operands(&mut |_, buffer, access| {
                 if !membership.is_some_and(|it| it.covers(buffer)) {
                     let turns = buffer.turns();
-                    turns.give_up(access.writes(), |next| next.grant(ready));
+                    // SAFETY: a call is released in its turns, and the invocation is taken once.
+                    unsafe { turns.give_up(access.writes(), |next| next.grant(ready)) };
                 }
             });
             thread::contain(|| drop(invocation));
@@ -277,28 +293,41 @@ impl<I: Invocation<Output: Send> + Send> Awaited<I::Output> for Node<I> {
     }
 }
 
+impl<I: Invocation<Output: Send> + Send + 'static> Node<I> {
+    /// # Safety
+    /// `this` is the reference that is to be the `Ready`. If the result is ever granted, it is one of
+    /// the waits that [`Progress::has_asked`] is told of.
+    #[inline(always)]
+    unsafe fn queued(this: &Arc<Self>) -> Queued {
+        // SAFETY: only the last grant keeps its copy, and the node lives until that.
+        Queued::new(unsafe { std::ptr::read::<Arc<Self>>(this) })
+    }
+}
+
 impl<I: Invocation<Output: Send> + Send + 'static> Waiter for Node<I> {
     fn grant(self: Arc<Self>, ready: &mut dyn Any) {
-        let ready = ReadyList::of(ready);
-        match self.header.progress.grant() {
-            true => ready.push(Ready(self)),
-            false => ready.drop_later(self),
+        let this = ManuallyDrop::new(self);
+        if this.header.progress.grant() {
+            ReadyList::of(ready).push(Ready::of(ManuallyDrop::into_inner(this)));
         }
     }
 }
 
 impl<I: Invocation<Output: Send> + Send + 'static> AnyNode for Node<I> {
-    #[inline]
-    fn parts(&self) -> (&Header, *mut State) {
-        (&self.header, self.state.get())
-    }
-
-    unsafe fn deliver(&self, outcome: Result<()>, is_awaited: bool) {
+    unsafe fn deliver(self: Arc<Self>, outcome: Result<()>, runner: Option<&mut dyn Runner>) {
+        // With no other reference there is no task, and there can never be one again.
+        let is_awaited = Arc::strong_count(&self) > 1;
         // SAFETY: the caller holds the `Ready`.
         let output = unsafe { (*self.state.get()).body.output.take() };
         thread::contain(|| {
             is_awaited.then(|| self.result.set(outcome.map(|()| output).transpose()))
         });
+        let pending = &self.header.context.inner().pending;
+        if !runner.is_some_and(|it| it.serves(pending, None) && it.counts_end()) {
+            pending.end(1);
+        }
+        // If the task has gone meanwhile, this drops the output.
+        thread::contain(|| recycle::retire(self));
     }
 }
 
@@ -371,6 +400,6 @@ impl<I: Invocation<Output: Send> + Send + 'static> Handle for Node<I> {
     }
 
     unsafe fn report(self: Arc<Self>, report: Report, runner: Option<&mut dyn Runner>) {
-        ReadyList::reported(Ready(self), report, runner);
+        ReadyList::reported(Ready::of(self), report, runner);
     }
 }

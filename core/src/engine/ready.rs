@@ -2,7 +2,6 @@
 //! when that reports back.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
@@ -12,7 +11,7 @@ use super::state::{Header, State, cancelled};
 use super::{failures, rank};
 use crate::plan::{NoPlan, Scope, Setback};
 use crate::schedule::{Plan, Report, Runner, Weight};
-use crate::{Error, Result, observe, thread};
+use crate::{Error, Result, observe};
 
 /// Something other than a call that has been given its turn. It may make calls ready.
 pub(super) type Step = Box<dyn FnOnce(&mut ReadyList)>;
@@ -23,8 +22,6 @@ pub(super) type Step = Box<dyn FnOnce(&mut ReadyList)>;
 pub(super) struct ReadyList {
     calls: SmallVec<[Ready; 4]>,
     steps: Vec<Step>,
-    /// Calls that still lack a turn. One may end meanwhile, so none is dropped under a line's lock.
-    others: SmallVec<[Arc<dyn Send + Sync>; 4]>,
 }
 
 type MaybeRunner<'a, 'b> = Option<&'a mut (dyn Runner + 'b)>;
@@ -45,22 +42,29 @@ impl ReadyList {
         self.steps.push(step);
     }
 
-    #[inline]
-    pub(super) fn drop_later(&mut self, call: Arc<dyn Send + Sync>) {
-        self.others.push(call);
+    /// Plans and sends every call, and those that the failed ones make ready.
+    #[inline(always)]
+    pub(super) fn dispatch(&mut self, runner: MaybeRunner<'_, '_>) {
+        if !self.is_empty() {
+            self.dispatch_all(runner);
+        }
     }
 
-    /// Plans and sends every call, and those that the failed ones make ready.
-    #[inline]
-    pub(super) fn dispatch(&mut self, mut runner: MaybeRunner<'_, '_>) {
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.calls.is_empty() && self.steps.is_empty()
+    }
+
+    fn dispatch_all(&mut self, mut runner: MaybeRunner<'_, '_>) {
         let mut has_handed_over = false;
-        while !self.calls.is_empty() || !self.steps.is_empty() {
+        while !self.is_empty() {
             while let Some(step) = self.steps.pop() {
                 step(self);
             }
-            let mut calls = std::mem::take(&mut self.calls).into_iter();
-            while let Some(mut call) = calls.next() {
-                let others = calls.len() + usize::from(has_handed_over);
+            // Oldest first. What a failed call makes ready goes before the rest.
+            self.calls.reverse();
+            while let Some(mut call) = self.calls.pop() {
+                let others = self.calls.len() + usize::from(has_handed_over);
                 let pending = &call.parts().0.context.inner().pending;
                 let scope = match runner.as_ref().is_some_and(|it| it.serves(pending, None)) {
                     true => Scope::OnWorker(others),
@@ -71,7 +75,6 @@ impl ReadyList {
                 }
             }
         }
-        self.let_go();
     }
 
     /// The one call that is ready, if there is only one.
@@ -216,16 +219,11 @@ impl ReadyList {
                 rank::peers().ended(extras.on_cluster, &outcome);
             }
         }
-        call.deliver(outcome, |header| {
-            let pending = &header.context.inner().pending;
-            if !runner.is_some_and(|it| it.serves(pending, None) && it.counts_end()) {
-                pending.end(1);
-            }
-        });
+        call.deliver(outcome, runner.map(|it| it as _));
     }
 
     /// Lets the calls behind it go on, unless it has already. An error poisons what it writes.
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, header: &Header, state: &mut State, outcome: &Result<()>) {
         if let Err(cause) = outcome {
             if let Some(arguments) = state.body.arguments() {
@@ -239,14 +237,6 @@ impl ReadyList {
         state.body.release(membership.as_deref(), self);
         if let Some(membership) = membership {
             membership.leave(&header.context, outcome, self);
-        }
-        self.let_go();
-    }
-
-    #[inline]
-    fn let_go(&mut self) {
-        if !self.others.is_empty() {
-            thread::contain(|| self.others.clear());
         }
     }
 }
@@ -320,7 +310,7 @@ fn obstacle(header: &Header, state: &mut State, is_on_host: bool) -> Option<Erro
 }
 
 /// Takes the call out of its worker's backlog, and makes room at its GPU's gate.
-#[inline]
+#[inline(always)]
 fn unplan(header: &Header, state: &mut State) {
     if std::mem::take(&mut state.is_planned) {
         let context = header.context.inner();

@@ -22,6 +22,7 @@ use crate::schedule::{Plan, Weight};
 use crate::{Error, ErrorKind, Result, process, thread};
 
 /// The part of a call that any thread may look at.
+#[repr(C)]
 pub(super) struct Header {
     pub(super) progress: Progress,
     pub(super) context: Cow<'static, Context>,

@@ -12,6 +12,7 @@ use super::route::{self, Routed};
 use super::{
     Context, Invocation, Request, Task, backpressure, claims, failures, rank, settings, startup,
 };
+use crate::graph::Queued;
 use crate::memory::Environment;
 use crate::model::{Candidate, Ranked, Timing, WorkerKind};
 use crate::plan::{Query, Resources, Scope, Settled, Table};
@@ -55,7 +56,11 @@ where
             Inline::ToBeTimed => must_time = true,
         }
     }
-    borrowed.operands(&mut |_, buffer, _| buffer.prefetch());
+    borrowed.operands(&mut |_, buffer, _| {
+        if !buffer.turns().has_line() {
+            buffer.prefetch();
+        }
+    });
     // SAFETY: the caller's promise.
     unsafe { enqueue(own(borrowed), request, must_time) }
 }
@@ -141,7 +146,7 @@ impl Unsubmitted {
     {
         let shares = I::SHARES.then(|| claims::shares(&invocation));
         let join = shares.filter(|shares| !shares.is_empty()).map(|shares| {
-            |call: &mut I, terms: (&Request, &Context), member| {
+            |call: &mut I, terms: (&Request, &Context), member: &dyn Fn() -> Queued| {
                 claims::join(shares, call, terms, member)
             }
         });
@@ -166,19 +171,17 @@ unsafe fn run_inline<B: Invocation>(
     context: Option<&Context>,
     location: &'static Location<'static>,
 ) -> Inline<B::Output> {
-    let mut at_hand = settings::is_inline() && !observe::is_on();
-    call.operands(&mut |_, buffer, access| at_hand = at_hand && buffer.is_at_hand(access));
-    if !at_hand {
+    if !settings::is_inline() || observe::is_on() {
         return Inline::Declined;
     }
     let table = call.table();
     let is_tiny = |ranked: &Ranked| u64::from(ranked.nanos) < TINY_NANOS;
     let may_be_tiny = |settled: &Settled<'_>| settled.first().as_ref().is_some_and(is_tiny);
     let unguided = Settled::unguided(&table, &query);
-    if !unguided.as_ref().is_none_or(may_be_tiny)
-        || !table.suits_callers()
-        || !thread::may_run_calls()
-    {
+    // The turns come second, since looking at them would slow down the workers that have them.
+    let mut at_hand = unguided.as_ref().is_none_or(may_be_tiny);
+    call.operands(&mut |_, buffer, access| at_hand = at_hand && buffer.is_at_hand(access));
+    if !at_hand || !table.suits_callers() || !thread::may_run_calls() {
         return Inline::Declined;
     }
     let entered;
@@ -315,7 +318,7 @@ where
     task
 }
 
-#[inline]
+#[inline(always)]
 fn context_of(request: &mut Request) -> Result<Cow<'static, Context>> {
     process::check_fork()?;
     match request.context.take() {

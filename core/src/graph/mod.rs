@@ -10,6 +10,7 @@ mod progress;
 mod turns;
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 pub(crate) use open::OpenWriters;
@@ -24,17 +25,45 @@ pub(crate) trait Waiter: Send + Sync {
     fn grant(self: Arc<Self>, ready: &mut dyn Any);
 }
 
-impl turns::Queued for Arc<dyn Waiter> {
+/// A waiter in a line. It leaves only by being granted its turn, and is never dropped.
+pub(crate) struct Queued(ManuallyDrop<Arc<dyn Waiter>>);
+
+impl Queued {
+    pub(crate) fn new(waiter: Arc<dyn Waiter>) -> Self {
+        Self(ManuallyDrop::new(waiter))
+    }
+
     #[inline]
-    fn prefetch(&self) {
-        crate::thread::prefetch_shared(Arc::as_ptr(self).cast(), size_of_val(&**self));
+    pub(crate) fn grant(self, ready: &mut dyn Any) {
+        ManuallyDrop::into_inner(self.0).grant(ready);
+    }
+}
+
+impl turns::Prefetch for Queued {
+    #[inline]
+    fn prefetch(&self, is_all: bool) {
+        let bytes = if is_all { size_of_val(&**self.0) } else { 1 };
+        crate::thread::prefetch_shared(Arc::as_ptr(&self.0).cast(), bytes);
     }
 }
 
 /// The primitives of the lock-free protocols, which the model checker replaces with its own.
 mod sync {
     pub(super) use std::sync::Mutex;
-    pub(super) use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub(super) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
 
-    pub(super) use crate::thread::{Counter, contain, prefetch};
+    pub(super) use crate::thread::{Counter, Gap, contain, prefetch};
+
+    pub(super) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+    impl<T> UnsafeCell<T> {
+        pub(super) fn new(value: T) -> Self {
+            Self(value.into())
+        }
+
+        #[inline(always)]
+        pub(super) fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
+            access(self.0.get())
+        }
+    }
 }

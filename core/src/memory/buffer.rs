@@ -1,5 +1,6 @@
 //! What containers are made of: a storage, and the turns that order its uses.
 
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,9 +9,11 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 use bytemuck::Pod;
 use crossbeam_utils::CachePadded;
 
+use super::split_count::SplitCount;
 use super::{Element, Home, HostBlock, Owner, Storage};
 use crate::Result;
-use crate::graph::{Turns, Waiter};
+use crate::graph::{Queued, Turns};
+use crate::thread::{Gap, prefetch};
 use crate::variant::Access;
 
 /// A smaller buffer is not counted when it is orphaned: the bound on pending calls covers those.
@@ -19,15 +22,28 @@ const COUNTED_BYTES: usize = 4 << 10;
 /// A flag on a buffer's last writer: the worker was assigned, and does not change when another writes.
 pub(crate) const ASSIGNED: u16 = 1 << 15;
 
+/// So many bytes at the start of [`Shared`] are the workers'.
+const HOLDERS_BYTES: usize = 56;
+
 const NOBODY: u16 = ASSIGNED - 1;
 
 static ORPHANED_BYTES: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::new(0));
 
 /// One contiguous array, valid in some memories. Clones share it.
 pub struct Buffer {
-    shared: Arc<Shared>,
-    /// It is the program's own, and not a pending call's clone.
-    is_original: bool,
+    shared: ManuallyDrop<Arc<Shared>>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// The program's own, of which a buffer has one at most. It and its clones have one of the `Arc`'s
+    /// references between them, which the last of them drops.
+    Original,
+    /// Such a clone, which is what a pending call has.
+    OfOriginal,
+    /// Any other has a reference to itself.
+    Counted,
 }
 
 /// Refers to a buffer, and does not keep it alive.
@@ -35,20 +51,18 @@ pub(crate) struct WeakBuffer(std::sync::Weak<Shared>);
 
 impl WeakBuffer {
     pub(crate) fn upgrade(&self) -> Option<Buffer> {
-        let (shared, is_original) = (self.0.upgrade()?, false);
-        Some(Buffer {
-            shared,
-            is_original,
-        })
+        Some(Buffer::of(self.0.upgrade()?, Kind::Counted))
     }
 }
 
-#[repr(C)] // What every call reads comes first.
+/// What workers write comes first, then what the program's threads write, and then what both read.
+#[repr(C)]
 struct Shared {
-    turns: Turns<Arc<dyn Waiter>>,
+    last_writer: AtomicU16,
+    clones: SplitCount<Turns<Queued>>,
+    gap: Gap,
     size: usize,
     storage: Storage,
-    last_writer: AtomicU16,
     is_orphaned: AtomicBool,
     /// Present if it is distributed.
     home: Option<Box<Home>>,
@@ -63,9 +77,15 @@ pub(crate) fn orphaned_bytes() -> usize {
 impl Clone for Buffer {
     #[inline]
     fn clone(&self) -> Self {
+        if self.kind != Kind::Original {
+            return self.counted();
+        }
+        self.shared.clones.add();
+        // SAFETY: it has been counted, so the reference is dropped after it, and only once.
+        let shared = unsafe { std::ptr::read(&self.shared) };
         Self {
-            shared: Arc::clone(&self.shared),
-            is_original: false,
+            shared,
+            kind: Kind::OfOriginal,
         }
     }
 }
@@ -73,8 +93,14 @@ impl Clone for Buffer {
 impl Drop for Buffer {
     #[inline]
     fn drop(&mut self) {
-        if self.is_original && self.size() >= COUNTED_BYTES && Arc::strong_count(&self.shared) > 1 {
-            self.count_as_orphan();
+        let is_last = match self.kind {
+            Kind::OfOriginal => self.shared.clones.remove(),
+            Kind::Counted => true,
+            Kind::Original => self.leave_to_clones(),
+        };
+        if is_last {
+            // SAFETY: no other handle has a part in this reference.
+            unsafe { ManuallyDrop::drop(&mut self.shared) }
         }
     }
 }
@@ -111,7 +137,7 @@ impl AsRef<Storage> for Shared {
 
 impl Buffer {
     pub(crate) fn new(host: HostBlock) -> Self {
-        Self::with_size(host.size(), Storage::new(host), true)
+        Self::with_size(host.size(), Storage::new(host), Kind::Original)
     }
 
     /// A distributed one of `len` elements of `T`, which `make` gives on its owner.
@@ -132,19 +158,20 @@ impl Buffer {
     /// memory until then.
     pub(crate) fn absent<T: Pod>(len: usize) -> Result<Self> {
         let host = HostBlock::absent::<T>(len)?;
-        let buffer = Self::with_size(host.size(), Storage::new(host), true);
+        let buffer = Self::with_size(host.size(), Storage::new(host), Kind::Original);
         buffer.storage().discard();
         Ok(buffer)
     }
 
-    /// Of a buffer that lives on another rank, only a copy counts.
-    #[cold]
-    fn count_as_orphan(&self) {
-        if self.home().is_none_or(Home::has_data_here)
-            && !self.shared.is_orphaned.swap(true, Relaxed)
-        {
+    /// The program has dropped it. Returns whether no clone is left.
+    fn leave_to_clones(&self) -> bool {
+        let is_kept = self.shared.clones.has_others() || Arc::strong_count(&self.shared) > 1;
+        // Of a buffer that lives on another rank, only a copy counts.
+        if is_kept && self.size() >= COUNTED_BYTES && self.home().is_none_or(Home::has_data_here) {
+            self.shared.is_orphaned.store(true, Relaxed);
             ORPHANED_BYTES.fetch_add(self.size(), Relaxed);
         }
+        self.shared.clones.remove_owner()
     }
 
     /// Where it lives, if it is distributed.
@@ -161,21 +188,28 @@ impl Buffer {
 
     /// For a simulation: it counts as so many bytes, and holds only `index`.
     pub(crate) fn stand_in(index: usize, bytes: usize) -> Self {
-        Self::with_size(bytes, Storage::new(HostBlock::new(vec![index])), false)
+        Self::with_size(
+            bytes,
+            Storage::new(HostBlock::new(vec![index])),
+            Kind::Counted,
+        )
     }
 
     /// It has a length and no bytes, and is valid nowhere.
     pub(crate) fn without_data(len: usize) -> Self {
-        let buffer = Self::with_size(0, Storage::new(HostBlock::new(vec![(); len])), false);
+        let buffer = Self::with_size(
+            0,
+            Storage::new(HostBlock::new(vec![(); len])),
+            Kind::Counted,
+        );
         buffer.storage().invalidate_host();
         buffer
     }
 
-    /// Asks for what a call changes here, which is its counts and its turns.
+    /// Asks for what the holder of a turn changes.
     #[inline(always)]
     pub(crate) fn prefetch(&self) {
-        let bytes = size_of_val(&self.shared.turns);
-        crate::thread::prefetch_shared(Arc::as_ptr(&self.shared).cast(), bytes);
+        prefetch(Arc::as_ptr(&self.shared).cast(), HOLDERS_BYTES);
     }
 
     pub(crate) fn downgrade(&self) -> WeakBuffer {
@@ -187,37 +221,48 @@ impl Buffer {
     pub(super) unsafe fn part(&self, elements: Range<usize>) -> Self {
         // SAFETY: the caller's promise.
         let storage = unsafe { Storage::part_of(self.holder(), elements) };
-        Self::with_size(storage.host.size(), storage, false)
+        Self::with_size(storage.host.size(), storage, Kind::Counted)
     }
 
     /// The handle that the program gets of a [`part`](Self::part).
-    pub(crate) fn as_original(&self) -> Self {
-        let (shared, is_original) = (Arc::clone(&self.shared), true);
-        Self {
-            shared,
-            is_original,
-        }
+    ///
+    /// # Safety
+    /// It has had none before.
+    pub(crate) unsafe fn as_original(&self) -> Self {
+        Self::of(Arc::clone(&self.shared), Kind::Original)
     }
 
     /// Its memory has passed to other buffers of the program's, so it will be no orphan.
     pub(super) fn given_up(mut self) -> Self {
-        self.is_original = false;
+        if self.kind == Kind::Original {
+            // It stays as one of its own clones, so it is not the last.
+            self.shared.clones.add();
+            self.shared.clones.remove_owner();
+            self.kind = Kind::OfOriginal;
+        }
         self
     }
 
-    fn with_size(size: usize, storage: Storage, is_original: bool) -> Self {
+    fn counted(&self) -> Self {
+        Self::of(Arc::clone(&self.shared), Kind::Counted)
+    }
+
+    fn of(shared: Arc<Shared>, kind: Kind) -> Self {
+        let shared = ManuallyDrop::new(shared);
+        Self { shared, kind }
+    }
+
+    fn with_size(size: usize, storage: Storage, kind: Kind) -> Self {
         let shared = Arc::new(Shared {
-            turns: Turns::new(),
+            last_writer: AtomicU16::new(NOBODY),
+            clones: SplitCount::new(Turns::new()),
+            gap: Gap::new(),
             size,
             storage,
-            last_writer: AtomicU16::new(NOBODY),
             is_orphaned: AtomicBool::new(false),
             home: None,
         });
-        Self {
-            shared,
-            is_original,
-        }
+        Self::of(shared, kind)
     }
 
     /// The number of elements.
@@ -295,8 +340,8 @@ impl Buffer {
     }
 
     #[inline]
-    pub(crate) fn turns(&self) -> &Turns<Arc<dyn Waiter>> {
-        &self.shared.turns
+    pub(crate) fn turns(&self) -> &Turns<Queued> {
+        &self.shared.clones.between
     }
 
     #[inline]

@@ -25,6 +25,7 @@ mod regroup;
 mod scratch;
 mod slab;
 mod spare;
+mod split_count;
 mod storage;
 
 pub(crate) use block::Pin;
@@ -44,3 +45,8 @@ pub(crate) use regroup::Regrouping;
 pub(crate) use scratch::Scratch;
 pub(crate) use slab::Slab;
 pub(crate) use storage::{MAX_DEVICES, Owner, Storage};
+
+/// The primitives of the lock-free protocol, which the model checker replaces with its own.
+mod sync {
+    pub(super) use std::sync::atomic::AtomicU64;
+}

@@ -11,7 +11,7 @@ mod topology;
 pub(crate) use alarm::Alarm;
 pub(crate) use counter::Counter;
 pub(crate) use fence::*;
-pub(crate) use prefetch::{prefetch, prefetch_shared};
+pub(crate) use prefetch::{Gap, prefetch, prefetch_shared};
 pub(crate) use spin::Spinner;
 pub(crate) use topology::Location;
 

@@ -8,18 +8,27 @@ const LINE: usize = 64;
 /// More than this of one value would evict what is in use.
 const MOST_BYTES: usize = 8 * LINE;
 
+/// Keeps the fields before and after it off each other's cache lines. Aligning them would do that
+/// too, but makes allocating slower.
+pub(crate) struct Gap(
+    #[allow(dead_code, reason = "it is only room")] std::mem::MaybeUninit<[u64; 7]>,
+);
+
+impl Gap {
+    pub(crate) fn new() -> Self {
+        Self(std::mem::MaybeUninit::uninit())
+    }
+}
+
 /// Starts to bring `bytes` at `start` into this core's cache, for writing. Any address will do.
 #[inline(always)]
 pub(crate) fn prefetch(start: *const u8, bytes: usize) {
-    let (first, end) = (
-        start.addr() & !(LINE - 1),
-        start.addr() + bytes.min(MOST_BYTES),
-    );
-    let mut line = first;
-    while line < end {
-        prefetch_line(line);
-        line += LINE;
+    let last = bytes.clamp(1, MOST_BYTES) - 1;
+    // Where `bytes` is a constant, this leaves no loop.
+    for line in 0..last.div_ceil(LINE) {
+        prefetch_line(start.addr() + line * LINE);
     }
+    prefetch_line(start.addr() + last);
 }
 
 /// The same for the value in an `Arc`, and the counts that come before it.

@@ -16,7 +16,7 @@ struct Call {
     expects: usize,
 }
 
-impl crate::turns::Queued for Call {}
+impl crate::turns::Prefetch for Call {}
 
 struct Buffer {
     turns: Turns<Call>,
@@ -55,8 +55,22 @@ impl Buffer {
         let mut ready = vec![first];
         while let Some(call) = ready.pop() {
             self.touch(call);
-            self.turns.give_up(call.writes, |next| ready.push(next));
+            // SAFETY: it has its turn.
+            unsafe { self.turns.give_up(call.writes, |next| ready.push(next)) };
         }
+    }
+
+    /// The same, but each call that it makes ready gets a thread as it is granted its turn.
+    fn work_in_parallel(self: &Arc<Self>, call: Call) {
+        self.touch(call);
+        let mut workers = Vec::new();
+        let start = |next| {
+            let buffer = Arc::clone(self);
+            workers.push(thread::spawn(move || buffer.work(next)));
+        };
+        // SAFETY: it has its turn.
+        unsafe { self.turns.give_up(call.writes, start) };
+        workers.into_iter().for_each(|it| it.join().unwrap());
     }
 
     /// Makes the calls in order. Each that is ready at once gets a thread.
@@ -130,4 +144,24 @@ fn two_threads_may_submit_readers_behind_one_writer() {
         assert_eq!(buffer.runs.load(Relaxed), 3);
         assert!(buffer.turns.is_free(true));
     });
+}
+
+#[test]
+fn a_turn_may_end_while_others_are_being_granted() {
+    for (first, later) in [("WRRW", ""), ("WRR", "W"), ("WRR", "RW"), ("WW", "WR")] {
+        check(2, move || {
+            let (buffer, calls) = (Buffer::new(), program(&format!("{first}{later}")));
+            let (queued, later) = calls.split_at(first.len());
+            let has_turn = |&call: &Call| buffer.turns.take(call.writes, || call);
+            assert_eq!(queued.iter().filter(|call| has_turn(call)).count(), 1);
+            let (shared, call) = (Arc::clone(&buffer), calls[0]);
+            let worker = thread::spawn(move || shared.work_in_parallel(call));
+            for &call in later.iter().filter(|call| has_turn(call)) {
+                buffer.work(call);
+            }
+            worker.join().unwrap();
+            assert_eq!(buffer.runs.load(Relaxed), calls.len());
+            assert!(buffer.turns.is_free(true) && !buffer.turns.has_line());
+        });
+    }
 }

@@ -10,18 +10,30 @@ mod pending;
 mod progress;
 #[path = "../../src/cpu/slots.rs"]
 mod slots;
+#[path = "../../src/memory/split_count.rs"]
+mod split_count;
 #[path = "../../src/graph/turns.rs"]
 mod turns;
 
 mod calls;
 mod dependencies;
+mod handles;
 mod sleep_and_wake;
 
 mod sync {
     use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+    pub use loom::cell::UnsafeCell;
     pub use loom::sync::Mutex;
     pub use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
+
+    pub struct Gap;
+
+    impl Gap {
+        pub fn new() -> Self {
+            Self
+        }
+    }
 
     pub fn prefetch(_: *const u8, _: usize) {}
 

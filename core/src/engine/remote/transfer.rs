@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::engine::ready::ReadyList;
 use crate::engine::{Context, MOST_PENDING, backpressure, startup, submit, wait};
-use crate::graph::Waiter;
+use crate::graph::{Queued, Waiter};
 use crate::memory::{Buffer, Home, Outdated};
 use crate::variant::Access;
 use crate::{Error, ErrorKind, Result, gpu, observe};
@@ -99,7 +99,7 @@ fn line_up(buffer: &Buffer, work: Work) {
         context,
     };
     let mut own = Some((place, work));
-    let waiter = || Arc::new(Waiting(Mutex::new(own.take()))) as _;
+    let waiter = || Queued::new(Arc::new(Waiting(Mutex::new(own.take()))));
     if buffer.turns().take(writes, waiter)
         && let Some((place, work)) = own
     {
@@ -162,7 +162,8 @@ impl Place {
 
     fn leave(self, ready: &mut ReadyList) {
         let turns = self.buffer.turns();
-        turns.give_up(self.writes, |next| next.grant(ready));
+        // SAFETY: a place is begun only in its turn, and this uses it up.
+        unsafe { turns.give_up(self.writes, |next| next.grant(ready)) };
         if let Some(context) = self.context {
             context.inner().pending.end(1);
         }
