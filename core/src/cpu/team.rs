@@ -37,8 +37,11 @@ pub(super) fn run(workers: &Workers, own: usize, mut job: Job, streak: &mut Stre
         job.plan().width_on(reserved.slots.len()),
     );
     let pool = (width > 1).then(|| workers.pools(true).take(width, limit, false).ok());
-    let outcome = match pool.flatten() {
+    let (outcome, seconds) = match pool.flatten() {
         Some(pool) => {
+            // Waking the team, and being woken by it, can take longer than the variant. A serial
+            // variant pays for neither, so both belong in the sample.
+            let start = Instant::now();
             let (width, mut busy) = (pool.current_num_threads(), None);
             reserved.keep(width);
             let watch = || {
@@ -51,22 +54,19 @@ pub(super) fn run(workers: &Workers, own: usize, mut job: Job, streak: &mut Stre
                     reserved.keep(1);
                 }
             };
-            run_on(
-                &pool,
-                || job.run_on_host(None, width as u32),
-                IDLE_TEAM,
-                watch,
-            )
+            let code = || job.run_on_host(None, width as u32);
+            let outcome = run_on(&pool, code, IDLE_TEAM, watch);
+            (outcome, Some(start.elapsed().as_secs_f64()))
         }
         // This thread is a pool of one.
         None => {
             reserved.keep(1);
-            job.run_on_host(Some(own), 1)
+            (job.run_on_host(Some(own), 1), None)
         }
     };
     drop(reserved);
     let holds = workers.slots.hold(own);
-    job.report(Report::Ended(outcome, None), Some(streak));
+    job.report(Report::Ended(outcome, seconds), Some(streak));
     holds
 }
 

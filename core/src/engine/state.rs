@@ -209,7 +209,9 @@ impl State {
     #[inline]
     unsafe fn enter(&mut self, header: &Header, env: &Environment<'_>) -> Result<()> {
         let on_cpu = env.gpu().is_none();
-        let stopwatch = (self.plan.is_timed && on_cpu).then(Stopwatch::start);
+        // A team's leader times the call from outside, as a GPU's executor does.
+        let on_team = env.width() > 0 && env.worker().is_none();
+        let stopwatch = (self.plan.is_timed && on_cpu && !on_team).then(Stopwatch::start);
         let watch = (self.plan.is_watched && on_cpu).then(Watch::start);
         let (variant, body) = (self.plan.variant as usize, &mut self.body);
         // SAFETY: the plan's condition held, the call has its turns, and the caller did the rest.

@@ -47,7 +47,7 @@ pub(crate) struct Plan {
 
 /// How a job left its executor.
 pub(crate) enum Report {
-    /// It has finished. A device or the simulator says how long it took, if that is known.
+    /// It has finished. A device, a team's leader or the simulator says how long it took, if that is known.
     Ended(Result<()>, Option<f64>),
     /// Its inputs have been brought to the host, or could not be.
     Fetched(Result<()>),
