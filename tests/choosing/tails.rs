@@ -87,3 +87,21 @@ fn one_disaster_is_enough_even_in_a_call_that_is_not_timed() {
         assert_eq!(driver.runs[0] - before, 1, "at {quick} s");
     }
 }
+
+#[test]
+fn a_variant_that_takes_the_lead_late_is_watched_as_closely_as_a_first_one() {
+    for seed in SEEDS {
+        let mut driver = Driver::new(2, seed);
+        driver.script.invalid = vec![0];
+        let mut slow_calls = 0;
+        for call in 1..=120_000 {
+            if call == 100_000 {
+                driver.script.invalid.clear();
+            }
+            let is_slow = call % 10 == 0;
+            let seconds = if is_slow { [200e-6, 4e-6] } else { [10e-9; 2] };
+            slow_calls += usize::from(driver.call(1000, |it| seconds[it]) == 0 && is_slow);
+        }
+        assert!(slow_calls < 100, "{slow_calls}, seed {seed}");
+    }
+}

@@ -12,10 +12,10 @@ use crate::sync::Float;
 /// Two sizes for each power of two.
 pub(super) const SIZES: usize = 128;
 
-/// A process times about one call in `calls so far / EARLY_SAMPLES`, until the interval takes over.
+/// About one in `its calls so far / EARLY_SAMPLES` of a leader's is timed, until the interval takes over.
 const EARLY_SAMPLES: f64 = 4.0;
 
-/// A process watches all of a bucket's first calls, and all that take at least these nanoseconds.
+/// A process watches all of a leader's first calls, and all that take at least these nanoseconds.
 const EARLY_WATCHED: f64 = 1024.0;
 pub(super) const ALWAYS_WATCHED: f64 = 2000.0;
 
@@ -83,7 +83,6 @@ pub struct Bucket {
 
     /// What its calls have cost in this process, trials aside.
     pub(crate) total: Float,
-    pub(super) calls: Float,
     /// Until `total` comes to this, no trial is due among the candidates whose hash is `reviewed`.
     pub(crate) next_review: Float,
     pub(crate) reviewed: AtomicU64,
@@ -105,7 +104,6 @@ impl Bucket {
             size: size as u8,
             key,
             total: Float::default(),
-            calls: Float::default(),
             next_review: Float::default(),
             reviewed: AtomicU64::new(0),
             untimed: AtomicU32::new(0),
@@ -219,10 +217,13 @@ impl Bucket {
         f64::from(self.sampling().0) / f64::from(INTERVAL)
     }
 
-    /// Sets how often calls are measured, given that they take about so long, inside of `depth`
-    /// timed ones. Every level of a recursion is timed, so the inner ones must be timed less.
-    pub(super) fn pace(&self, seconds: f64, depth: u32, has_slow_calls: bool) {
-        let (nanos, calls) = (seconds * 1e9, self.calls.get());
+    /// Sets how often calls are measured, given that `variant` leads and takes about so long, inside
+    /// of `depth` timed calls. Every level of a recursion is timed, so the inner ones must be timed less.
+    pub(super) fn pace(&self, variant: usize, seconds: f64, depth: u32) {
+        let cells = || self.cells().filter(|it| it.candidate.variant == variant);
+        let has_slow_calls = cells().any(|it| it.has_slow_calls.load(Relaxed));
+        // A new leader may have won on a few lucky samples, however long the bucket has been in use.
+        let (nanos, calls) = (seconds * 1e9, cells().map(|it| it.calls.get()).sum::<f64>());
         // With a hint to go by there is no hurry to learn, and a short process should not pay for it.
         let samples = if self.key.preferred.is_some() {
             1.0

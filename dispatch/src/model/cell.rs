@@ -24,6 +24,8 @@ pub(crate) struct Cell {
     /// The work of its latest sample.
     work: Float,
     samples: AtomicU64,
+    /// About how many calls it has run in this process, timed or not.
+    pub(super) calls: Float,
     /// How many of those are of the present level, up to the history's window.
     recent: AtomicU32,
     /// `mean` when the bucket was last ranked.
@@ -49,6 +51,7 @@ impl Cell {
             noise: Float::default(),
             work: Float::default(),
             samples: AtomicU64::new(0),
+            calls: Float::default(),
             recent: AtomicU32::new(0),
             ranked_mean: Float::default(),
             has_slow_calls: AtomicBool::new(false),

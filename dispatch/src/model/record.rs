@@ -163,7 +163,7 @@ impl Costs {
     ) {
         let cost = sample.seconds * cell.rate;
         let calls = f64::from(sample.calls.max(1.0));
-        bucket.calls.add(calls);
+        cell.calls.add(calls);
         // Each level of a recursion spends the same time again. These shares add up to two.
         let depth = f64::from(sample.depth);
         let share = 2.0 / ((depth + 1.0) * (depth + 2.0));
@@ -203,9 +203,7 @@ impl Costs {
         let (variant, seconds) = best.map_or((cell.candidate.variant, mean * work), |best| {
             (best.variant, f64::from(best.nanos) * 1e-9)
         });
-        let is_slow =
-            |it: &Cell| it.candidate.variant == variant && it.has_slow_calls.load(Relaxed);
-        bucket.pace(untimed(seconds), sample.depth, bucket.cells().any(is_slow));
+        bucket.pace(variant, untimed(seconds), sample.depth);
     }
 }
 
