@@ -173,6 +173,44 @@ fn a_variant_too_quick_to_be_quadratic_is_trusted_with_a_huge_input() {
     assert_eq!(driver.favourite(10_000_000), 1);
 }
 
+/// How many of 1,000 calls with `work` miss a variant that pays `fixed` seconds to be eight times as
+/// fast. Each follows a call with the work that `other` gives, and the very first has almost none.
+fn misses_of_a_fixed_cost(
+    mut driver: Driver,
+    fixed: f64,
+    work: u64,
+    other: impl Fn(&mut Driver) -> u64,
+) -> usize {
+    let seconds = |work: u64| [1e-9 * work as f64, fixed + 1e-9 * work as f64 / 8.0];
+    driver.repeat(100, 100, &seconds(100));
+    let is_miss = |_: &usize| {
+        let other = other(&mut driver);
+        driver.repeat(1, other, &seconds(other));
+        driver.call(work, |variant| seconds(work)[variant]) == 0
+    };
+    (0..1000).filter(is_miss).count()
+}
+
+#[test]
+fn a_team_that_was_slow_to_wake_on_a_small_input_is_tried_on_a_large_one() {
+    for seed in SEEDS.take(5) {
+        let mut driver = Driver::new(2, seed);
+        driver.candidates[1].worker = WorkerKind::Team { width: 8 };
+        let misses = misses_of_a_fixed_cost(driver, 1e-3, 10_000_000, |_| 100);
+        assert!(misses < 50, "{misses}, seed {seed}");
+    }
+}
+
+#[test]
+fn a_fixed_cost_is_told_from_growth_by_trials_at_sizes_where_it_cannot_win() {
+    for (seed, fixed) in SEEDS.take(5).flat_map(|it| [(it, 500e-6), (it, 20e-3)]) {
+        let (work, decades) = ((fixed * 1e10) as u64, (fixed * 1e9_f64).log10() - 2.0);
+        let smaller = |it: &mut Driver| 10_f64.powf(2.0 + decades * it.random.f64()) as u64;
+        let misses = misses_of_a_fixed_cost(Driver::new(2, seed), fixed, work, smaller);
+        assert!(misses < 300, "{misses} for {fixed} s, seed {seed}");
+    }
+}
+
 #[test]
 fn a_winner_that_turns_slow_loses_within_50_timed_calls() {
     for (seed, scale, winner) in cases() {

@@ -34,6 +34,19 @@ fn two_hundred_combinations_are_searched_for_a_fifth_of_a_sweep() {
 }
 
 #[test]
+fn a_machine_that_slows_down_does_not_start_the_search_again() {
+    for seed in SEEDS.take(5) {
+        let mut driver = Driver::tuned(&[5, 5, 8], seed);
+        let tried = |driver: &Driver| driver.runs.iter().filter(|&&runs| runs > 0).count();
+        (0..100).for_each(|_| _ = driver.call(1000, valley));
+        let before = tried(&driver);
+        (0..200).for_each(|_| _ = driver.call(1000, |it| 2.0 * valley(it)));
+        let more = tried(&driver) - before;
+        assert!(more < 15, "{more}, seed {seed}");
+    }
+}
+
+#[test]
 fn a_search_steps_over_invalid_combinations_and_in_time_leaves_a_false_bottom() {
     let mut driver = Driver::tuned(&[9], 1);
     driver.script.invalid = vec![4, 5];

@@ -15,6 +15,8 @@ mod explanation;
 mod explore;
 mod locate;
 mod outlook;
+mod promise;
+mod share;
 mod shortlist;
 mod training;
 

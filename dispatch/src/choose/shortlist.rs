@@ -16,6 +16,9 @@ use crate::variant::Hint;
 /// How many combinations are looked at to find one that has not run.
 const DISTANT_ATTEMPTS: usize = 16;
 
+/// A search is gaining while its best is within this ratio of the best that there has ever been.
+const GAINING: f64 = 1.15;
+
 /// A variant that is in question.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Listed {
@@ -30,9 +33,9 @@ pub(super) struct Listed {
 pub(super) enum Place {
     /// It is not tuned, or is the best of its combinations.
     Centre,
-    /// One step from that variant.
+    /// One step from that variant, in a search that is gaining.
     Beside(usize),
-    /// Further from it.
+    /// Further from it, or in a search that is not.
     FarFrom(usize),
 }
 
@@ -123,6 +126,10 @@ impl Chooser<'_> {
         if self.is_frozen {
             return;
         }
+        let beside = match is_gaining(bucket, &family, centre) {
+            true => Place::Beside(centre),
+            false => Place::FarFrom(centre),
+        };
         let (mut stride, mut steps) = (1, SmallVec::<[[Option<usize>; 2]; 4]>::new());
         for &values in shape.iter().rev() {
             let position = (centre - family.start) / stride % values;
@@ -133,9 +140,7 @@ impl Chooser<'_> {
             let up = (1..values - position)
                 .map(|step| centre + step * stride)
                 .find(is_usable);
-            down.into_iter()
-                .chain(up)
-                .for_each(|it| add(it, Place::Beside(centre)));
+            down.into_iter().chain(up).for_each(|it| add(it, beside));
             stride *= values;
             steps.push([down, up]);
         }
@@ -153,7 +158,7 @@ impl Chooser<'_> {
                 .filter_map(|(a, b)| Some(steps[a][0]? + steps[b][1]? - centre));
             swaps
                 .filter(|&it| is_valid(it))
-                .for_each(|it| add(it, Place::Beside(centre)));
+                .for_each(|it| add(it, beside));
         }
         // The pick stays until some trial has been made, so that it has time to save up for its own.
         let trials: u64 = bucket
@@ -212,4 +217,22 @@ impl Chooser<'_> {
         let mut order = (start..family.end).chain((family.start..start).rev());
         preferred.or_else(|| order.find(|&variant| is_valid(variant)))
     }
+}
+
+/// When the machine slows down, every old estimate looks good, and takes its turn as the centre.
+/// That is no reason to search around each.
+fn is_gaining(bucket: &Bucket, family: &Range<usize>, centre: usize) -> bool {
+    let (mut now, mut record) = (f64::INFINITY, f64::INFINITY);
+    for cell in bucket.cells() {
+        let variant = cell.candidate.variant;
+        if let Some(cost) = cell.cost(1.0).filter(|_| family.contains(&variant)) {
+            now = if variant == centre {
+                now.min(cost)
+            } else {
+                now
+            };
+            record = record.min(cell.lowest_cost());
+        }
+    }
+    now <= GAINING * record
 }

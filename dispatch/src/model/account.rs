@@ -122,12 +122,7 @@ impl Account {
             return Run::Ordinary;
         }
         if take_one(&self.unsettled) {
-            let allowance = self.allowance.get();
-            self.credit.add(allowance - cost);
-            if self.credit.get() < -2.0 * allowance {
-                let cancelled = self.prepaid.swap(0, Relaxed);
-                (0..cancelled).for_each(|_| _ = take_one(&self.unsettled));
-            }
+            self.credit.add(self.allowance.get() - cost);
         }
         match self.is_cold.swap(false, Relaxed) {
             true => Run::WarmUp,

@@ -17,8 +17,9 @@ pub(crate) struct Cell {
     pub(super) history: Mutex<History>,
     /// Seconds for each unit of work, or zero.
     mean: Float,
+    /// The lowest that `mean` has been in this process.
+    lowest: Float,
     tail: Float,
-    least: Float,
     deviation: Float,
     noise: Float,
     /// The work of its latest sample.
@@ -45,8 +46,8 @@ impl Cell {
             account: Account::default(),
             history: Mutex::default(),
             mean: Float::default(),
+            lowest: Float::default(),
             tail: Float::default(),
-            least: Float::default(),
             deviation: Float::default(),
             noise: Float::default(),
             work: Float::default(),
@@ -58,6 +59,7 @@ impl Cell {
             is_available: AtomicBool::new(true),
         };
         cell.account.paid_until.set(total);
+        cell.lowest.set(f64::INFINITY);
         cell
     }
 
@@ -76,14 +78,14 @@ impl Cell {
         Some(self.seconds(work)? * self.rate)
     }
 
+    /// The lowest that its cost for a unit of work has been in this process.
+    pub fn lowest_cost(&self) -> f64 {
+        self.lowest.get() * self.rate
+    }
+
     /// The part of its expected time that slow calls make.
     pub fn tail_seconds(&self, work: f64) -> f64 {
         self.tail.get() * work
-    }
-
-    /// The best of its latest times.
-    pub fn least_seconds(&self, work: f64) -> f64 {
-        self.least.get() * work
     }
 
     /// The standard deviation of its times.
@@ -114,10 +116,9 @@ impl Cell {
     /// Copies out what choosing reads. `work` is that of the latest sample.
     pub(super) fn publish(&self, history: &History, work: f64) {
         let Some(mean) = history.mean() else { return };
-        let least = history.latest().iter().copied().fold(f32::MAX, f32::min);
         self.publish_guess(mean, work);
+        self.lowest.set(self.lowest.get().min(mean));
         self.tail.set(history.tail_mean());
-        self.least.set(least.into());
         self.deviation.set(history.deviation());
         self.noise.set(history.noise());
         self.recent.store(history.latest().len() as u32, Relaxed);

@@ -53,7 +53,7 @@ const SLOPE_DOUBT: f64 = 0.3;
 pub(super) const NOISE: f64 = 1.2;
 
 /// The longest time that may be all start-up.
-const START_UP: f64 = 200e-6;
+const START_UP: f64 = 2e-3;
 
 /// A quadratic variant takes at least this many seconds for each pair of units of work, even if a
 /// unit is a byte. One that was quicker is not quadratic.

@@ -24,6 +24,7 @@ mod sampler;
 pub mod saved;
 mod sums;
 
+pub(crate) use account::Account;
 pub use bucket::Bucket;
 pub use candidate::{Candidate, WorkerKind, gpu_model, gpu_named};
 pub(crate) use cell::Cell;
