@@ -35,8 +35,6 @@ pub(crate) enum Frame<'a> {
     },
     Failure(Report),
     Notice(Notice),
-    /// Its sender's last.
-    End,
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +77,6 @@ impl<'a> Frame<'a> {
             Self::Credit { bytes } => join([3, 0, bytes as u64, 0], &[]),
             Self::Failure(ref cause) => join([4, 0, 0, 0], &to_json(cause)),
             Self::Notice(ref notice) => join([5, 0, 0, 0], &to_json(notice)),
-            Self::End => join([6, 0, 0, 0], &[]),
         }
     }
 
@@ -102,7 +99,6 @@ impl<'a> Frame<'a> {
                 3 => Self::Credit { bytes: len },
                 4 => Self::Failure(serde_json::from_slice(body).ok()?),
                 5 => Self::Notice(serde_json::from_slice(body).ok()?),
-                6 => Self::End,
                 _ => return None,
             })
         };

@@ -52,13 +52,13 @@ pub(crate) struct Link {
     requests: HashMap<usize, (Request, usize)>,
     last_token: usize,
     tags_in_use: HashSet<(u32, u32)>,
-    /// How many peers have yet to send their last frame.
-    open_peers: u32,
     failure: Option<Error>,
 }
 
 #[derive(Clone, Default)]
 struct Peer {
+    frames_sent: u64,
+    frames_received: u64,
     last_tag: u32,
     /// What it has been sent in frames, and has not said that it has taken.
     unconfirmed: usize,
@@ -101,7 +101,6 @@ impl Link {
             requests: HashMap::new(),
             last_token: 0,
             tags_in_use: HashSet::new(),
-            open_peers: world.size - 1,
             failure: None,
         }
     }
@@ -131,15 +130,17 @@ impl Link {
 
     /// Takes every frame that is still on its way, and ends MPI. No rank may send any more.
     pub(crate) fn close(&mut self) -> Result<()> {
-        // Frames do not overtake each other. Every pair of ranks talks, as `World::has_finalize_race` needs.
         let World { rank, size, .. } = self.world;
-        for peer in (1..size).map(|step| (rank + step) % size) {
-            self.post(peer, &Frame::End)?;
-        }
-        while self.open_peers > 0 || !self.requests.is_empty() {
-            if let Some((_, frame)) = self.mpi()?.next_frame()? {
-                self.open_peers -= u32::from(matches!(Frame::decode(&frame)?, Frame::End));
+        if self.world.has_finalize_race {
+            for peer in (1..size).map(|step| (rank + step) % size) {
+                self.post(peer, &Frame::Credit { bytes: 0 })?;
             }
+        }
+        let sent: Vec<_> = self.peers.iter().map(|peer| peer.frames_sent).collect();
+        let due: u64 = self.mpi()?.all_to_all(&sent)?.into_iter().sum();
+        let mut left = due - self.peers.iter().map(|it| it.frames_received).sum::<u64>();
+        while left > 0 || !self.requests.is_empty() {
+            left -= u64::from(self.mpi()?.next_frame()?.is_some());
             self.complete(&mut Vec::new())?;
             std::thread::yield_now();
         }
@@ -182,6 +183,7 @@ impl Link {
         unsafe { self.mpi()?.send(&*bytes, to, Channel::Frames, token) }?;
         self.requests
             .insert(token, (Request::Frame { _bytes: bytes }, 1));
+        self.peers[to as usize].frames_sent += 1;
         Ok(())
     }
 
@@ -299,6 +301,7 @@ impl Link {
             let Some((from, frame)) = self.mpi()?.next_frame()? else {
                 break;
             };
+            self.peers[from as usize].frames_received += 1;
             self.read(from, Frame::decode(&frame)?, events)?;
         }
         self.complete(events)?;
@@ -317,7 +320,6 @@ impl Link {
             (frame, failure) => {
                 match (frame, failure) {
                     (Frame::Credit { bytes }, _) => self.peers[peer as usize].unconfirmed -= bytes,
-                    (Frame::End, _) => self.open_peers -= 1,
                     (Frame::Notice(notice), None) => events.push(Event::Heard(peer, notice)),
                     (Frame::Failure(cause), None) => {
                         let cause = self.ledger.error(cause);

@@ -99,6 +99,7 @@ macro_rules! functions {
 functions! {
     MPI_Abort(H, c_int);
     MPI_Allgather(*const u64, c_int, H, *mut u64, c_int, H, H);
+    MPI_Alltoall(*const u64, c_int, H, *mut u64, c_int, H, H);
     MPI_Comm_dup(H, *mut H);
     MPI_Comm_free(*mut H);
     MPI_Comm_get_attr(H, c_int, *mut *mut c_int, *mut c_int);
@@ -385,6 +386,15 @@ impl<H: Handle> Mpi for Abi<H> {
         );
         // SAFETY: there is room for as much from every rank.
         unsafe { call!(self.MPI_Allgather(own.as_ptr(), len, byte, to, len, byte, self.frames)) }?;
+        Ok(all)
+    }
+
+    fn all_to_all(&mut self, words: &[u64]) -> Result<Vec<u64>> {
+        assert_eq!(words.len(), self.world.size as usize);
+        let mut all = vec![0; words.len()];
+        let (byte, to) = (self.constants.byte, all.as_mut_ptr());
+        // SAFETY: each has eight bytes for every rank.
+        unsafe { call!(self.MPI_Alltoall(words.as_ptr(), 8, byte, to, 8, byte, self.frames)) }?;
         Ok(all)
     }
 

@@ -61,6 +61,9 @@ pub(crate) trait Mpi: Send {
     /// Blocks until it has every rank's words, in the order of the ranks.
     fn all_gather(&mut self, own: &[u64]) -> Result<Vec<u64>>;
 
+    /// Blocks until it has sent each rank its word, and has one from each.
+    fn all_to_all(&mut self, words: &[u64]) -> Result<Vec<u64>>;
+
     /// Ends this use of MPI, and MPI itself unless the program initialised that. Only the thread that
     /// started it may do so.
     fn close(self: Box<Self>) -> Result<()>;
