@@ -50,7 +50,7 @@ impl turns::Prefetch for Queued {
 /// The primitives of the lock-free protocols, which the model checker replaces with its own.
 mod sync {
     pub(super) use std::sync::Mutex;
-    pub(super) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub(super) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 
     pub(super) use crate::thread::{Counter, Gap, contain, prefetch};
 

@@ -2,18 +2,19 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-use super::sync::{AtomicU8, AtomicUsize};
+use super::sync::AtomicUsize;
 
 /// Added to `lacking` until the call has asked for all of its turns, so that it cannot reach zero.
 const ASKING: usize = usize::MAX / 2;
 
-const WAITING: u8 = 0;
-const STARTED: u8 = 1;
-const CANCELLED: u8 = 2;
+const WAITING: usize = 0;
+const STARTED: usize = 1;
+const CANCELLED: usize = 2;
 
+/// It has no padding, since another thread may free it before a `grant` has returned.
 pub(crate) struct Progress {
     lacking: AtomicUsize,
-    status: AtomicU8,
+    status: AtomicUsize,
 }
 
 impl Progress {
@@ -21,7 +22,7 @@ impl Progress {
     pub(crate) fn new() -> Self {
         Self {
             lacking: AtomicUsize::new(ASKING),
-            status: AtomicU8::new(WAITING),
+            status: AtomicUsize::new(WAITING),
         }
     }
 
@@ -57,7 +58,7 @@ impl Progress {
 
     /// The first status to be set stays.
     #[inline]
-    fn settle(&self, status: u8) -> bool {
+    fn settle(&self, status: usize) -> bool {
         let before = self
             .status
             .compare_exchange(WAITING, status, Relaxed, Relaxed);

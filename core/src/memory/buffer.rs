@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 use bytemuck::Pod;
 use crossbeam_utils::CachePadded;
 
-use super::split_count::SplitCount;
+use super::split_count::{Balance, Made};
 use super::{Element, Home, HostBlock, Owner, Storage};
 use crate::Result;
 use crate::graph::{Queued, Turns};
@@ -59,7 +59,9 @@ impl WeakBuffer {
 #[repr(C)]
 struct Shared {
     last_writer: AtomicU16,
-    clones: SplitCount<Turns<Queued>>,
+    balance: Balance,
+    turns: Turns<Queued>,
+    made: Made,
     gap: Gap,
     size: usize,
     storage: Storage,
@@ -80,7 +82,7 @@ impl Clone for Buffer {
         if self.kind != Kind::Original {
             return self.counted();
         }
-        self.shared.clones.add();
+        self.shared.made.add();
         // SAFETY: it has been counted, so the reference is dropped after it, and only once.
         let shared = unsafe { std::ptr::read(&self.shared) };
         Self {
@@ -94,7 +96,7 @@ impl Drop for Buffer {
     #[inline]
     fn drop(&mut self) {
         let is_last = match self.kind {
-            Kind::OfOriginal => self.shared.clones.remove(),
+            Kind::OfOriginal => self.shared.balance.remove(),
             Kind::Counted => true,
             Kind::Original => self.leave_to_clones(),
         };
@@ -165,13 +167,14 @@ impl Buffer {
 
     /// The program has dropped it. Returns whether no clone is left.
     fn leave_to_clones(&self) -> bool {
-        let is_kept = self.shared.clones.has_others() || Arc::strong_count(&self.shared) > 1;
+        let is_kept = self.shared.balance.has_others(&self.shared.made)
+            || Arc::strong_count(&self.shared) > 1;
         // Of a buffer that lives on another rank, only a copy counts.
         if is_kept && self.size() >= COUNTED_BYTES && self.home().is_none_or(Home::has_data_here) {
             self.shared.is_orphaned.store(true, Relaxed);
             ORPHANED_BYTES.fetch_add(self.size(), Relaxed);
         }
-        self.shared.clones.remove_owner()
+        self.shared.balance.remove_owner(&self.shared.made)
     }
 
     /// Where it lives, if it is distributed.
@@ -236,8 +239,8 @@ impl Buffer {
     pub(super) fn given_up(mut self) -> Self {
         if self.kind == Kind::Original {
             // It stays as one of its own clones, so it is not the last.
-            self.shared.clones.add();
-            self.shared.clones.remove_owner();
+            self.shared.made.add();
+            self.shared.balance.remove_owner(&self.shared.made);
             self.kind = Kind::OfOriginal;
         }
         self
@@ -255,7 +258,9 @@ impl Buffer {
     fn with_size(size: usize, storage: Storage, kind: Kind) -> Self {
         let shared = Arc::new(Shared {
             last_writer: AtomicU16::new(NOBODY),
-            clones: SplitCount::new(Turns::new()),
+            balance: Balance::default(),
+            turns: Turns::new(),
+            made: Made::default(),
             gap: Gap::new(),
             size,
             storage,
@@ -341,7 +346,7 @@ impl Buffer {
 
     #[inline]
     pub(crate) fn turns(&self) -> &Turns<Queued> {
-        &self.shared.clones.between
+        &self.shared.turns
     }
 
     #[inline]

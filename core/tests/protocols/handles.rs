@@ -6,21 +6,25 @@ use loom::cell::UnsafeCell;
 use loom::thread;
 
 use crate::check;
-use crate::split_count::SplitCount;
+use crate::split_count::{Balance, Made};
 
-/// The cell says whether it has been freed.
-struct Shared(SplitCount<UnsafeCell<bool>>);
+#[derive(Default)]
+struct Shared {
+    made: Made,
+    balance: Balance,
+    is_freed: UnsafeCell<bool>,
+}
 
 // SAFETY: that the count orders all uses of the cell is what is being checked.
 unsafe impl Sync for Shared {}
 
 impl Shared {
     /// Uses it through a handle, which then goes. Returns whether that freed it.
-    fn use_up(&self, remove: fn(&SplitCount<UnsafeCell<bool>>) -> bool) -> bool {
+    fn use_up(&self, remove: fn(&Self) -> bool) -> bool {
         // SAFETY: loom checks each access before it is made.
         unsafe {
-            assert!(!self.0.between.with(|is_freed| *is_freed));
-            remove(&self.0) && !self.0.between.with_mut(|is_freed| is_freed.replace(true))
+            assert!(!self.is_freed.with(|is_freed| *is_freed));
+            remove(self) && !self.is_freed.with_mut(|is_freed| is_freed.replace(true))
         }
     }
 }
@@ -29,14 +33,14 @@ impl Shared {
 fn the_last_handle_frees_it() {
     for clones in 0..3 {
         check(3, move || {
-            let shared = Arc::new(Shared(SplitCount::new(UnsafeCell::new(false))));
+            let shared = Arc::new(Shared::default());
             let start = |_| {
                 let shared = Arc::clone(&shared);
-                shared.0.add();
-                thread::spawn(move || shared.use_up(SplitCount::remove))
+                shared.made.add();
+                thread::spawn(move || shared.use_up(|it| it.balance.remove()))
             };
             let threads: Vec<_> = (0..clones).map(start).collect();
-            let by_owner = shared.use_up(SplitCount::remove_owner);
+            let by_owner = shared.use_up(|it| it.balance.remove_owner(&it.made));
             let by_clones = threads.into_iter().map(|it| it.join().unwrap());
             assert_eq!(by_clones.chain([by_owner]).filter(|&it| it).count(), 1);
         });
