@@ -53,11 +53,12 @@ fn run(
         lent.buffer.wait_for_turn(lent.access).map_err(located)?;
     }
     let inputs = || operands.iter().filter(|lent| lent.access.reads());
-    let not_started = |error| match inputs().find_map(|lent| lent.buffer.storage().poison()) {
+    let poison = || inputs().find_map(|lent| lent.buffer.storage().poison());
+    let not_started = |error| match poison() {
         Some(cause) => poison_outputs(operands, cause),
         None => located(error),
     };
-    if let Some(cause) = inputs().find_map(|lent| lent.buffer.storage().poison()) {
+    if let Some(cause) = poison() {
         return Err(poison_outputs(operands, cause));
     }
     let outcome = if processor == Processor::Gpu {

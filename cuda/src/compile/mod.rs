@@ -113,10 +113,9 @@ fn is_self_contained(request: Request<'_>) -> bool {
         && !request.options.iter().any(preludes)
 }
 
-/// FNV-1a, which is the same in every build.
+/// It is the same in every build.
 pub(crate) fn checksum(bytes: &[u8]) -> u64 {
-    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, step)
+    variflow_dispatch::hash::of_bytes(bytes.iter().copied())
 }
 
 #[cfg(test)]
