@@ -21,5 +21,6 @@ pub(crate) use workers::{Workers, when_idle};
 mod sync {
     pub(super) use std::sync::atomic::{AtomicU8, AtomicUsize, fence};
 
+    // The dispatch crate's grow-only list has no indexing, and that crate may not depend on this one.
     pub(super) use boxcar::Vec as List;
 }

@@ -4,8 +4,9 @@ use super::workers::{SHORT_NANOS, Workers};
 use crate::graph::Pending;
 use crate::schedule::{Job, LONGEST_STREAK, Report, Runner};
 
-/// The ends of calls under this are reported to the context's count in batches of `BATCH`.
-const BATCHED_NANOS: u64 = 20_000;
+/// The ends of calls under this for each worker are added to the context's count in batches of
+/// `BATCH`. So long calls write that shared word at about the same rate on any number of cores.
+const BATCHED_NANOS: u64 = 10_000;
 const BATCH: u64 = 32;
 
 /// The most urgent call that a job makes ready is run next, without going through the queue.
@@ -54,10 +55,11 @@ impl<'a> Streak<'a> {
         self.next.take()
     }
 
-    /// Whether a batch is due before this job runs.
+    /// Whether to add the ended calls to the context's count before this job runs.
     #[inline]
     pub(super) fn is_due(&self, job: &Job) -> bool {
-        self.ended >= BATCH || !job.is_under(BATCHED_NANOS)
+        let workers = self.workers.slots.limit().max(2) as u64;
+        self.ended >= BATCH || !job.is_under(SHORT_NANOS.min(BATCHED_NANOS * workers))
     }
 
     #[inline]
@@ -86,10 +88,6 @@ impl<'a> Streak<'a> {
     pub(super) fn suits(&self, job: &Job) -> bool {
         self.worker.is_some() || job.is_under(SHORT_NANOS) && job.plan().suits_callers
     }
-
-    fn rank(&self, job: &Job) -> (i32, bool) {
-        (job.priority(), job.cached_on() == self.worker)
-    }
 }
 
 impl Runner for Streak<'_> {
@@ -98,13 +96,11 @@ impl Runner for Streak<'_> {
     }
 
     fn take(&mut self, job: Job) {
-        let next = self.next.as_ref();
-        let is_kept = next.is_none_or(|next| self.rank(&job) > self.rank(next))
-            && (self.is_reconsidering
-                || self.length < LONGEST_STREAK
-                    && self.suits(&job)
-                    && !self.pusher.is_some_and(|own| job.is_for_other_than(own))
-                    && self.workers.queue.lets_pass(job.priority(), self.worker));
+        let (queue, names) = (&self.workers.queue, [self.worker, self.pusher]);
+        let is_kept = self.is_reconsidering && self.next.is_none()
+            || self.length < LONGEST_STREAK
+                && self.suits(&job)
+                && queue.lets_keep(&job, self.next.as_ref(), names);
         if let Some(job) = if is_kept {
             self.next.replace(job)
         } else {

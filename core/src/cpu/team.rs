@@ -25,7 +25,8 @@ struct Reservation<'a> {
 /// Runs `job` for the worker `own`, which holds its slot. Returns whether it holds it again.
 #[inline(never)]
 pub(super) fn run(workers: &Workers, own: usize, mut job: Job, streak: &mut Streak<'_>) -> bool {
-    // Its borrower is waiting, perhaps for this very call, so no slot may ever be vacated.
+    // The thread that has borrowed this slot may be waiting for this very call. Reserving workers
+    // could then deadlock, so the variant runs on one thread.
     if workers.slots.is_overdue(own) {
         let outcome = job.run_on_host(Some(own), 1);
         job.report(Report::Ended(outcome, None), Some(streak));

@@ -142,7 +142,7 @@ impl Worker<'_> {
         self.last = answer.as_ref().err().copied().unwrap_or(NoJob::Empty);
         // Only the scheduler knows which worker it is waiting for, so all of them ask.
         if let NoJob::Kept(pushed) = self.last
-            && self.workers.last_roll_call.fetch_max(pushed, SeqCst) < pushed
+            && self.workers.last_wake_all.fetch_max(pushed, SeqCst) < pushed
         {
             (0..slots.limit()).for_each(|other| self.workers.wake(slots.rouse(other)));
         }
@@ -161,7 +161,7 @@ impl Worker<'_> {
             } else if !self.may_have_kept_job() {
                 std::thread::park();
             } else {
-                // The roll call may have come while it was still awake.
+                // It misses a wake-up of all workers that comes while it is still awake.
                 if !(self.has_job() && slots.is_open(index)) {
                     std::thread::park_timeout(KEPT_RETRY);
                 }

@@ -41,7 +41,7 @@ pub(crate) struct Workers {
     /// How many parallel variants have workers, or wait for some.
     pub(super) teams: AtomicUsize,
     /// How many jobs had been pushed when all workers were last woken for a job kept for one.
-    pub(super) last_roll_call: AtomicUsize,
+    pub(super) last_wake_all: AtomicUsize,
     pub(super) is_closed: AtomicBool,
     has_tried_to_start: AtomicBool,
     roster: Mutex<Roster>,
@@ -49,7 +49,8 @@ pub(crate) struct Workers {
     this: Weak<Self>,
 }
 
-/// What the program's threads are doing, for the worker that shares a core with them.
+/// What the program's threads are doing, for the worker that shares a core with them. These are only
+/// hints: that worker naps for a millisecond at a time, so a change that it misses costs no more.
 #[derive(Default)]
 pub(super) struct Callers {
     pub(super) asleep: AtomicUsize,
@@ -97,7 +98,7 @@ impl Workers {
             callers: Callers::default(),
             reserving: Mutex::new(()),
             teams: AtomicUsize::new(0),
-            last_roll_call: AtomicUsize::new(0),
+            last_wake_all: AtomicUsize::new(0),
             is_closed: AtomicBool::new(false),
             has_tried_to_start: AtomicBool::new(false),
             roster: Mutex::new(Roster {
@@ -348,7 +349,7 @@ impl CpuExecutor for Workers {
         self.threads.move_to(cores);
         self.slots.set_limit(workers);
         // A job may have been kept for a worker that is new.
-        self.last_roll_call.store(0, SeqCst);
+        self.last_wake_all.store(0, SeqCst);
     }
 
     fn resume(&self) {

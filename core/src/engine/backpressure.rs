@@ -20,11 +20,11 @@ pub(crate) const MOST_PENDING: u64 = 1 << 16;
 /// A call estimated under this runs on the thread that makes it.
 pub(super) const TINY_NANOS: u64 = 2_000;
 
-/// Calls under `SHORT_NANOS` are held to about this many, so that their nodes stay in the cache.
-/// That is only a preference, and lapses when no call ends for `SHORT_PATIENCE`.
+/// Calls under `BRIEF_NANOS` are held to about this many, so that their nodes stay in the cache.
+/// That is only a preference, and lapses when no call ends for `BRIEF_PATIENCE`.
 const COMFORTABLE: u64 = 2048;
-const SHORT_NANOS: u64 = 5_000;
-const SHORT_PATIENCE: Duration = Duration::from_millis(1);
+const BRIEF_NANOS: u64 = 5_000;
+const BRIEF_PATIENCE: Duration = Duration::from_millis(1);
 
 /// A submitting thread looks at the count of pending calls once in so many of its own.
 const CHECK_PERIOD: u64 = 64;
@@ -58,10 +58,10 @@ pub(super) fn hold_back(context: &Context, table: &Table, query: &Query) {
         Some((MOST_PENDING / 2, None))
     } else if is_under(TINY_NANOS) && settings::is_inline() && pending >= COMFORTABLE / 8 {
         // With nothing ahead of them, tiny calls run inline again, which is several times cheaper.
-        Some((0, Some(SHORT_PATIENCE)))
+        Some((0, Some(BRIEF_PATIENCE)))
     } else {
-        (is_under(SHORT_NANOS) && pending >= COMFORTABLE)
-            .then_some((COMFORTABLE / 4, Some(SHORT_PATIENCE)))
+        (is_under(BRIEF_NANOS) && pending >= COMFORTABLE)
+            .then_some((COMFORTABLE / 4, Some(BRIEF_PATIENCE)))
     };
     if let Some((most, patience)) = bound {
         // A wait that was given up is not tried again until a call has ended.
@@ -145,7 +145,7 @@ fn raise_allowance(context: &Inner) {
     *context.allowance.lock() = (context.pending.ended(), bytes.saturating_add(more));
 }
 
-/// A future has no clock of its own, so a thread runs out of patience for it.
+/// A future has no timer, so a thread supplies the time-out for its wait.
 fn watch_progress(context: &Context) {
     if !context.inner().is_watched.swap(true, Relaxed) {
         let (ended, watched) = (context.inner().pending.ended(), context.clone());

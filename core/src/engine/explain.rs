@@ -41,7 +41,7 @@ fn explain_any(
         resources: &context.inner().resources,
         scope: match thread::is_inside_variant() {
             true => Scope::Nested,
-            false => Scope::Beside(0),
+            false => Scope::OffWorker(0),
         },
         setbacks: &[],
     };

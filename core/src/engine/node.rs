@@ -4,8 +4,8 @@
 //! one of those at most, made by whoever grants the call its last turn, and that is what every
 //! `unsafe` block here relies on.
 //!
-//! Until then the reference that is to be the `Ready` belongs to nobody. The node's places in lines
-//! have no references of their own: the turns that it lacks count them already.
+//! The node's entries in lines are not counted as references. Its submitter leaks one reference, which
+//! keeps the node alive while it waits, and the last grant takes that one for the `Ready`.
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -49,7 +49,7 @@ trait AnyNode: Handle {
     unsafe fn deliver(self: Arc<Self>, outcome: Result<()>, runner: Option<&mut dyn Runner>);
 }
 
-/// The right to move a call on.
+/// The exclusive handle to a call that has all of its turns.
 pub(super) struct Ready {
     node: Arc<dyn AnyNode>,
     /// The node's own, which are needed at every step, and so are looked up once.

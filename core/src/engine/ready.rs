@@ -61,20 +61,36 @@ impl ReadyList {
             while let Some(step) = self.steps.pop() {
                 step(self);
             }
-            // Oldest first. What a failed call makes ready goes before the rest.
-            self.calls.reverse();
-            while let Some(mut call) = self.calls.pop() {
-                let others = self.calls.len() + usize::from(has_handed_over);
-                let pending = &call.parts().0.context.inner().pending;
-                let scope = match runner.as_ref().is_some_and(|it| it.serves(pending, None)) {
-                    true => Scope::OnWorker(others),
-                    false => Scope::Beside(others),
-                };
-                if let Some(call) = self.plan(call, scope) {
-                    has_handed_over |= send(call, runner.as_deref_mut());
-                }
+            // What these make ready waits for the next round, so a chain of failures holds up nothing.
+            if self.calls.len() == 1
+                && let Some(call) = self.calls.pop()
+            {
+                has_handed_over |= self.send_on(call, has_handed_over.into(), &mut runner);
+                continue;
+            }
+            let mut calls = std::mem::take(&mut self.calls).into_iter();
+            while let Some(call) = calls.next() {
+                let others = calls.len() + usize::from(has_handed_over);
+                has_handed_over |= self.send_on(call, others, &mut runner);
             }
         }
+    }
+
+    /// Plans and sends a call that is ready together with `others`. Returns whether `runner` took it.
+    #[inline(always)]
+    fn send_on(
+        &mut self,
+        mut call: Ready,
+        others: usize,
+        runner: &mut MaybeRunner<'_, '_>,
+    ) -> bool {
+        let pending = &call.parts().0.context.inner().pending;
+        let scope = match runner.as_ref().is_some_and(|it| it.serves(pending, None)) {
+            true => Scope::OnWorker(others),
+            false => Scope::OffWorker(others),
+        };
+        let planned = self.plan(call, scope);
+        planned.is_some_and(|call| send(call, runner.as_deref_mut()))
     }
 
     /// The one call that is ready, if there is only one.

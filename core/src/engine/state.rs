@@ -57,7 +57,7 @@ pub(super) struct Extras {
     pub(super) on_cluster: u64,
     /// Where a hypervisor counts it.
     pub(super) ticket: Option<Ticket>,
-    /// What it takes of the room behind its context's gate to a shared GPU.
+    /// Its part of what its context may have queued on a shared GPU.
     pub(super) weight: Option<Weight>,
     /// Its launch on a GPU, which is reported when it has finished.
     pub(super) run: Option<Run>,

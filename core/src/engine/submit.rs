@@ -334,7 +334,7 @@ pub(super) fn start(call: Ready, context: &Context) {
     let scope = if is_nested {
         Scope::Nested
     } else {
-        Scope::Beside(0)
+        Scope::OffWorker(0)
     };
     if let Some(mut call) = ready.plan(call, scope) {
         let plan = &call.parts().1.plan;

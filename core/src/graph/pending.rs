@@ -1,7 +1,7 @@
 //! Counts a context's calls from submission to their end, and wakes who waits on the count.
 //!
-//! No call writes a cache line that all threads share: submitters count on a shard each, and a
-//! worker reports its short calls in batches.
+//! Submitters count on a shard each. The count of ended calls is one word, so a worker adds its short
+//! calls to that in batches.
 
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};

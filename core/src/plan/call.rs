@@ -59,7 +59,8 @@ impl Query {
 /// Who is planning, and how many other calls are being planned along with this one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
-    Beside(usize),
+    /// Any thread but one of the context's workers.
+    OffWorker(usize),
     /// A worker that is between two calls.
     OnWorker(usize),
     /// A variant, which will run the call in place.

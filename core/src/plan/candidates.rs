@@ -53,7 +53,7 @@ impl Planner<'_> {
     pub(super) fn cpu_wait(&self) -> (f64, usize) {
         let (others, resting) = match self.scope {
             Scope::Nested => return (0.0, 0),
-            Scope::Beside(others) => (others, 0),
+            Scope::OffWorker(others) => (others, 0),
             Scope::OnWorker(others) => (others, 1),
         };
         let (wait, ahead) = self.resources.cpu_wait(resting);

@@ -169,7 +169,7 @@ impl Planner<'_> {
                 unavailable,
             },
         )?;
-        // A frozen choice is the same whether or not GPUs have been weighed.
+        // A frozen choice is the same whether or not the GPU variants have been evaluated yet.
         let is_quick = match chooser.is_frozen() {
             true => !table.costs().knows_a_gpu(chooser.bucket()),
             false => tiny::may_be_quick(all.iter().filter_map(|it| it.estimate)),

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub use unload::keep_loaded;
 
+pub use crate::thread::ExitGate;
 use crate::{Error, ErrorKind};
 
 static EXIT_HANDLER: OnceLock<extern "C" fn()> = OnceLock::new();

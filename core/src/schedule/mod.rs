@@ -6,6 +6,7 @@
 //! data arrives.
 
 mod builtin;
+mod counts;
 mod executor;
 mod gate;
 mod job;
@@ -17,6 +18,7 @@ mod stealing;
 mod way;
 
 pub use builtin::{Eager, Heft, Priority, Stealing};
+pub(crate) use counts::NoJob;
 pub(crate) use executor::{
     CpuExecutor, GpuExecutor, GpuState, LAUNCH_SECONDS, LONGEST_STREAK, widths,
 };
@@ -24,7 +26,12 @@ pub(crate) use gate::{Gate, Weight};
 pub use job::Job;
 pub(crate) use job::{Handle, Plan, Report, Runner};
 pub(crate) use line::Line;
-pub(crate) use queue::{MOST_WORKERS, NoJob, ReadyQueue};
+pub(crate) use queue::{MOST_WORKERS, ReadyQueue};
 pub use scheduler::Scheduler;
 pub use way::Way;
 pub(crate) use way::{doubt_passing_queues, forgone, lowest};
+
+/// The primitives of the lock-free protocol, which the model checker replaces with its own.
+mod sync {
+    pub(super) use std::sync::atomic::AtomicUsize;
+}

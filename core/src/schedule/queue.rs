@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
 
+use super::counts::{Counts, NoJob};
 use super::stealing::WorkerQueues;
 use super::{Eager, Heft, Job, Priority, Scheduler, Stealing, Way};
 use crate::thread::{Location, contain};
@@ -20,27 +21,11 @@ pub(crate) struct ReadyQueue {
     /// know their lengths, so that no count need be shared.
     per_worker: Option<Arc<WorkerQueues>>,
     is_built_in: bool,
+    /// Of the jobs that any other scheduler has been given.
     counts: Counts,
     /// Jobs that go before the scheduler's: it dropped them, or a waiting thread put them back.
     returned: Mutex<VecDeque<Job>>,
     has_returned: AtomicBool,
-}
-
-/// Of the jobs that any other scheduler has been given.
-#[derive(Default)]
-struct Counts {
-    pushed: AtomicUsize,
-    held: AtomicUsize,
-    /// A thread takes one of these before it calls `pop`, so an empty scheduler is never asked.
-    unclaimed: AtomicUsize,
-}
-
-/// Why a worker got no job.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum NoJob {
-    Empty,
-    /// The scheduler keeps its jobs for other workers. So many had been pushed before it was asked.
-    Kept(usize),
 }
 
 impl ReadyQueue {
@@ -78,7 +63,7 @@ impl ReadyQueue {
         }
         // If it panics, the job is dropped and so comes back through `rescue`.
         contain(|| self.scheduler.push(job, worker));
-        self.count_in();
+        self.counts.add();
     }
 
     /// Keeps a job that the scheduler has dropped. It is counted already, or is about to be.
@@ -86,14 +71,14 @@ impl ReadyQueue {
         let mut returned = self.returned.lock();
         returned.push_back(job);
         self.has_returned.store(true, Release);
-        self.counts.pushed.fetch_add(1, AcqRel);
+        self.counts.note_change();
     }
 
     /// Takes back a job that [`pop`](Self::pop) gave, to be the next.
     pub(crate) fn put_back(&self, job: Job) {
         self.rescue(job);
         if self.per_worker.is_none() {
-            self.count_in();
+            self.counts.add();
         }
     }
 
@@ -154,9 +139,23 @@ impl ReadyQueue {
         answer?.ok()
     }
 
-    /// Whether a worker may run a job that it has just made ready, without queueing it.
+    /// Whether `worker` should keep a job that it has just made ready to run next, in place of `next`.
+    /// It queues the others in the name of `pusher`.
     #[inline]
-    pub(crate) fn lets_pass(&self, priority: i32, worker: Option<usize>) -> bool {
+    pub(crate) fn lets_keep(
+        &self,
+        job: &Job,
+        next: Option<&Job>,
+        [worker, pusher]: [Option<usize>; 2],
+    ) -> bool {
+        let rank = |job: &Job| (job.priority(), job.cached_on() == worker);
+        next.is_none_or(|next| rank(job) > rank(next))
+            && !pusher.is_some_and(|own| job.is_for_other_than(own))
+            && self.lets_pass(job.priority(), worker)
+    }
+
+    #[inline]
+    fn lets_pass(&self, priority: i32, worker: Option<usize>) -> bool {
         match &self.per_worker {
             Some(queues) => queues.lets_pass(priority, worker),
             None => contain(|| self.scheduler.lets_pass(priority)) == Some(true),
@@ -175,10 +174,7 @@ impl ReadyQueue {
     pub(crate) fn has_job_after(&self, last: NoJob) -> bool {
         match &self.per_worker {
             Some(queues) => !queues.is_empty() || self.has_returned.load(Acquire),
-            None => {
-                let Counts { pushed, held, .. } = &self.counts;
-                held.load(Acquire) > 0 && last != NoJob::Kept(pushed.load(Acquire))
-            }
+            None => self.counts.has_job_after(last),
         }
     }
 
@@ -188,7 +184,7 @@ impl ReadyQueue {
                 queues.len() + self.returned.lock().len()
             }
             Some(queues) => queues.len(),
-            None => self.counts.held.load(Acquire),
+            None => self.counts.len(),
         }
     }
 
@@ -199,28 +195,9 @@ impl ReadyQueue {
         }
     }
 
-    fn count_in(&self) {
-        self.counts.held.fetch_add(1, AcqRel);
-        self.counts.unclaimed.fetch_add(1, AcqRel);
-        self.counts.pushed.fetch_add(1, AcqRel);
-    }
-
     fn ask_scheduler(&self, worker: Option<usize>) -> Result<Job, NoJob> {
-        let (counts, pushed) = (&self.counts, self.counts.pushed.load(Acquire));
-        let claim = |count: usize| count.checked_sub(1);
-        let claimed = counts.unclaimed.fetch_update(AcqRel, Acquire, claim);
-        claimed.map_err(|_| NoJob::Empty)?;
-        let job = self.next_returned();
-        match job.or_else(|| contain(|| self.scheduler.pop(worker))?) {
-            Some(job) => {
-                counts.held.fetch_sub(1, AcqRel);
-                Ok(job)
-            }
-            None => {
-                counts.unclaimed.fetch_add(1, AcqRel);
-                Err(NoJob::Kept(pushed))
-            }
-        }
+        let pop = || contain(|| self.scheduler.pop(worker))?;
+        self.counts.take(|| self.next_returned().or_else(pop))
     }
 
     #[inline]

@@ -124,28 +124,26 @@ impl WorkerQueues {
     }
 
     pub(super) fn pop(&self, worker: Option<usize>) -> Option<Job> {
-        let own = worker.map(|worker| self.of(worker));
-        loop {
-            let source = self.source(own)?;
-            let job = match own {
-                Some(own) if std::ptr::eq(source, own) => own.change(|line| self.next_own(line)),
-                Some(own) if std::ptr::eq(source, &self.submitted) => self.next_submitted(own),
-                _ => source.change(Line::pop),
-            };
-            if job.is_some() {
-                return job;
-            }
-        }
+        self.pop_for(worker, true)
     }
 
     /// The next job for another thread that stands in for `worker`. It may stop after any job, so it
     /// takes no batch.
     pub(super) fn pop_in_place_of(&self, worker: usize) -> Option<Job> {
-        let own = self.of(worker);
+        self.pop_for(Some(worker), false)
+    }
+
+    #[inline]
+    fn pop_for(&self, worker: Option<usize>, takes_batch: bool) -> Option<Job> {
+        let own = worker.map(|worker| self.of(worker));
         loop {
-            let job = match self.source(Some(own))? {
-                source if std::ptr::eq(source, own) => own.change(|line| self.next_own(line)),
-                source => source.change(Line::pop),
+            let source = self.source(own)?;
+            let job = match own {
+                Some(own) if std::ptr::eq(source, own) => own.change(|line| self.next_own(line)),
+                Some(own) if takes_batch && std::ptr::eq(source, &self.submitted) => {
+                    self.next_submitted(own)
+                }
+                _ => source.change(Line::pop),
             };
             if job.is_some() {
                 return job;

@@ -3,6 +3,8 @@
 pub(crate) mod affinity;
 mod alarm;
 mod counter;
+mod epoch;
+mod exit_gate;
 mod fence;
 mod prefetch;
 mod spin;
@@ -10,6 +12,8 @@ mod topology;
 
 pub(crate) use alarm::Alarm;
 pub(crate) use counter::Counter;
+pub(crate) use epoch::Epoch;
+pub use exit_gate::ExitGate;
 pub(crate) use fence::*;
 pub(crate) use prefetch::{Gap, prefetch, prefetch_shared};
 pub(crate) use spin::Spinner;
@@ -20,5 +24,7 @@ pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// The primitives of the lock-free protocols, which the model checker replaces with its own.
 mod sync {
-    pub(super) use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+    pub(super) use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, fence};
+
+    pub(super) use super::Counter;
 }

@@ -4,6 +4,12 @@
 
 #[path = "../../src/thread/alarm.rs"]
 mod alarm;
+#[path = "../../src/schedule/counts.rs"]
+mod counts;
+#[path = "../../src/thread/epoch.rs"]
+mod epoch;
+#[path = "../../src/thread/exit_gate.rs"]
+mod exit_gate;
 #[path = "../../src/graph/pending.rs"]
 mod pending;
 #[path = "../../src/graph/progress.rs"]
@@ -18,6 +24,7 @@ mod turns;
 mod calls;
 mod dependencies;
 mod handles;
+mod handshakes;
 mod sleep_and_wake;
 
 mod sync {
@@ -25,7 +32,7 @@ mod sync {
 
     pub use loom::cell::UnsafeCell;
     pub use loom::sync::Mutex;
-    pub use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
+    pub use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU64, AtomicUsize, fence};
 
     pub struct Gap;
 
@@ -44,6 +51,10 @@ mod sync {
     impl Counter {
         pub fn add(&self, amount: u64) -> u64 {
             self.0.fetch_add(amount, Release) + amount
+        }
+
+        pub fn subtract(&self, amount: u64) {
+            self.0.fetch_sub(amount, Release);
         }
 
         pub fn sum(&self) -> u64 {

@@ -5,17 +5,15 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::Duration;
 use std::{process, thread};
 
-use variflow_core::process::{keep_loaded, renew_exit_handler};
+use variflow_core::process::{ExitGate, keep_loaded, renew_exit_handler};
 
-/// How many threads are inside. A thread counts itself and then reads `IS_CLOSED`, while the
-/// handler sets that and then reads this, so at least one of them sees the other.
-static INSIDE: AtomicUsize = AtomicUsize::new(0);
-static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+static GATE: LazyLock<ExitGate> = LazyLock::new(ExitGate::default);
 static PROCESS: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
@@ -26,6 +24,7 @@ thread_local! {
 /// Call it after loading a library, so that our handler runs before any that the library has.
 pub(super) fn register() {
     keep_loaded();
+    LazyLock::force(&GATE);
     PROCESS.store(process::id(), SeqCst);
     // SAFETY: the handler is a plain function that does not unwind.
     unsafe { libc::atexit(on_exit) };
@@ -40,9 +39,8 @@ pub(super) struct Inside(PhantomData<*const ()>);
 #[inline]
 pub(super) fn enter() -> Inside {
     IS_INSIDE.set(true);
-    INSIDE.fetch_add(1, SeqCst);
-    let inside = Inside(PhantomData);
-    if IS_CLOSED.load(SeqCst) && !IS_EXITING.get() {
+    let (is_open, inside) = (GATE.enter(), Inside(PhantomData));
+    if !is_open && !IS_EXITING.get() {
         drop(inside);
         loop {
             thread::sleep(Duration::MAX);
@@ -54,7 +52,7 @@ pub(super) fn enter() -> Inside {
 impl Drop for Inside {
     #[inline]
     fn drop(&mut self) {
-        INSIDE.fetch_sub(1, SeqCst);
+        GATE.leave();
         IS_INSIDE.set(false);
     }
 }
@@ -65,9 +63,9 @@ extern "C" fn on_exit() {
         return;
     }
     IS_EXITING.set(true);
-    IS_CLOSED.store(true, SeqCst);
+    GATE.close();
     // A signal handler may call `exit` in the middle of this thread's own call.
-    while INSIDE.load(SeqCst) > usize::from(IS_INSIDE.get()) {
+    while GATE.inside() > u64::from(IS_INSIDE.get()) {
         thread::sleep(Duration::from_micros(200));
     }
 }

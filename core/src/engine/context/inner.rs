@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -17,6 +17,7 @@ use crate::hypervisor::Sample;
 use crate::observe::{self, ContextId};
 use crate::plan::Resources;
 use crate::schedule::{CpuExecutor, Job, ReadyQueue, Report};
+use crate::thread::Epoch;
 use crate::variant::Processor;
 
 /// A share of the machine: some cores and GPUs, with a scheduler and workers of its own.
@@ -44,7 +45,7 @@ pub(crate) struct Inner {
     pub(super) used_gpus: AtomicU64,
     has_had_gpus: AtomicBool,
     /// Changes before and after each resize.
-    epoch: AtomicU16,
+    epoch: Epoch,
     /// Calls that need a GPU, while it has none.
     parked: Mutex<Vec<Job>>,
     /// How many calls had ended when a submitter last gave up waiting for room, under the hard
@@ -145,7 +146,7 @@ impl Inner {
             threads: None,
             used_gpus: AtomicU64::new(0),
             has_had_gpus: AtomicBool::new(false),
-            epoch: AtomicU16::new(0),
+            epoch: Epoch::default(),
             parked: Mutex::default(),
             stuck_at: [u64::MAX; 2].map(AtomicU64::new),
             allowance: Mutex::new((u64::MAX, 0)),
@@ -169,7 +170,7 @@ impl Inner {
 
     #[inline]
     pub(in crate::engine) fn epoch(&self) -> u16 {
-        self.epoch.load(SeqCst)
+        self.epoch.get()
     }
 
     /// Whether its calls must pass its gate to this GPU.
@@ -250,12 +251,11 @@ impl Inner {
 
     /// Changes what it has. This runs none of the user's code, so it may be done under a lock.
     pub(super) fn set_size(&self, cores: &[usize], size: Size) {
-        // Before, for a sender that sees the new size; after, for a planner that saw the old one.
-        self.epoch.fetch_add(1, SeqCst);
-        self.resources.gpu_mask.store(size.gpu_mask, SeqCst);
-        self.has_had_gpus.fetch_or(size.gpu_mask != 0, Relaxed);
-        self.resources.cpu.resize(cores, size.workers);
-        self.epoch.fetch_add(1, SeqCst);
+        self.epoch.change(|| {
+            self.resources.gpu_mask.store(size.gpu_mask, SeqCst);
+            self.has_had_gpus.fetch_or(size.gpu_mask != 0, Relaxed);
+            self.resources.cpu.resize(cores, size.workers);
+        });
     }
 
     /// Has the calls that wait planned again, where going from `old` to `new` may change a plan.
@@ -281,7 +281,10 @@ impl Inner {
     /// To be called after queueing a call for the CPU that was planned in `epoch` and could use a
     /// GPU. A resize may have missed it on its way, and left it where there are no cores.
     pub(in crate::engine) fn move_stranded_calls(&self, epoch: u16) {
-        if self.epoch() != epoch && self.resources.cpu.workers() == 0 && self.resources.has_gpus() {
+        if self.epoch.differs_from(epoch)
+            && self.resources.cpu.workers() == 0
+            && self.resources.has_gpus()
+        {
             let jobs = self.withdraw_queued().into_iter();
             jobs.for_each(|job| job.report(Report::Withdrawn, None));
         }

@@ -88,12 +88,8 @@ impl Runner for Keeper<'_> {
     }
 
     fn take(&mut self, job: Job) {
-        let is_kept = self.may_keep
-            && self
-                .next
-                .as_ref()
-                .is_none_or(|next| job.priority() > next.priority())
-            && self.own.cpu.queue.lets_pass(job.priority(), self.worker);
+        let (queue, next) = (&self.own.cpu.queue, self.next.as_ref());
+        let is_kept = self.may_keep && queue.lets_keep(&job, next, [self.worker; 2]);
         if let Some(job) = if is_kept {
             self.next.replace(job)
         } else {
