@@ -11,31 +11,11 @@ use variflow_core::{Error, ErrorKind};
 /// An older error that comes again counts as a new one.
 const MOST_KEPT: usize = 1024;
 
-const KINDS: [ErrorKind; 14] = {
-    use ErrorKind::*;
-    [
-        Other,
-        Precondition,
-        NoValidVariant,
-        Panic,
-        InvalidInput,
-        Setting,
-        Io,
-        OutOfMemory,
-        Unavailable,
-        Device,
-        Deadlock,
-        Mismatch,
-        Cancelled,
-        Cluster,
-    ]
-};
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Report {
     /// The rank on which it arose, and its number there.
     name: (u32, u64),
-    kind: usize,
+    kind: ErrorKind,
     component: Option<String>,
     variant: Option<String>,
     text: String,
@@ -66,7 +46,7 @@ impl Ledger {
         self.own += 1;
         let report = Report {
             name: (self.rank, self.own),
-            kind: KINDS.iter().position(|&it| it == error.kind()).unwrap_or(0),
+            kind: error.kind(),
             component: error.component().map(Into::into),
             variant: error.variant().map(Into::into),
             // That may run the user's `Display`.
@@ -80,7 +60,7 @@ impl Ledger {
         if let Some((error, _)) = self.known.iter().find(|known| known.1.name == report.name) {
             return error.clone();
         }
-        let kind = KINDS.get(report.kind).copied().unwrap_or(ErrorKind::Other);
+        let kind = report.kind;
         let [component, variant] =
             [&report.component, &report.variant].map(|name| Some(self.for_good(name.as_ref()?)));
         let error = Error::new(kind, &report.text).of_rank(report.name.0, component, variant);
