@@ -366,7 +366,7 @@ impl Buffer {
     /// every rank.
     pub(crate) fn number(&self) -> u64 {
         match self.home() {
-            Some(home) => crate::trace::FIRST_DISTRIBUTED + home.id(),
+            Some(home) => crate::trace::distributed_number(home.id(), home.owner()),
             None => self.storage().number(),
         }
     }

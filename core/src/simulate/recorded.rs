@@ -1,6 +1,6 @@
 //! The graph of a run that really happened.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::{Call, CallId, Cost, Graph, invalid};
@@ -79,7 +79,7 @@ impl Trace {
 fn graph_of(trace: &Trace) -> Graph {
     let medians = medians(trace.tasks());
     let mut graph = Graph::new();
-    let (mut containers, owners) = (HashMap::new(), owners(trace.tasks()));
+    let (mut containers, mut reducing) = (HashMap::new(), HashSet::new());
     for task in trace.tasks() {
         let (medians, own) = (
             &medians[&*task.component],
@@ -105,12 +105,20 @@ fn graph_of(trace: &Trace) -> Graph {
         let mut call = call.priority(task.priority).work(task.work);
         for (Operand(buffer, bytes, access), shared) in task.uses() {
             let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
+            let owner = trace::owner_of(buffer).filter(|_| task.rank.is_some());
             let container = containers
                 .entry(buffer)
-                .or_insert_with(|| match owners.get(&buffer) {
-                    Some(&(_, rank)) => graph.container_on(rank as usize, bytes),
+                .or_insert_with(|| match owner.or(task.rank) {
+                    Some(rank) => graph.container_on(rank as usize, bytes),
                     None => graph.container(bytes),
                 });
+            // Each rank combines into its own copy of a distributed total, which is then still spread.
+            let is_combined = &*task.component == "combine" && reducing.contains(&buffer);
+            let shared = shared.or(is_combined.then_some(Shared::Reduce));
+            match owner.and(shared) {
+                Some(Shared::Reduce) => reducing.insert(buffer),
+                _ => reducing.remove(&buffer),
+            };
             call = match shared {
                 None => call.operand(*container, access.access()),
                 Some(Shared::Reduce) => call.reduce(*container),
@@ -121,22 +129,6 @@ fn graph_of(trace: &Trace) -> Graph {
         graph.calls[index].machine = task.rank;
     }
     graph
-}
-
-/// A trace does not say where a buffer lives. That is taken to be the rank which first writes it, or
-/// else first uses it.
-fn owners(tasks: &[trace::Call]) -> HashMap<u64, (bool, u32)> {
-    let mut owners = HashMap::new();
-    for (task, rank) in tasks.iter().filter_map(|task| Some((task, task.rank?))) {
-        for (Operand(buffer, _, access), shared) in task.uses() {
-            let writes = access.access().writes() && shared != Some(Shared::Reduce);
-            let owner = owners.entry(buffer).or_insert((writes, rank));
-            if writes && !owner.0 {
-                *owner = (writes, rank);
-            }
-        }
-    }
-    owners
 }
 
 fn worker_of(call: &trace::Call) -> Worker {

@@ -10,7 +10,19 @@ use crate::variant::Access;
 pub(crate) const VERSION: u32 = 1;
 
 /// Distributed buffers are numbered from here on.
-pub(crate) const FIRST_DISTRIBUTED: u64 = 1 << 52;
+const FIRST_DISTRIBUTED: u64 = 1 << 52;
+
+/// The remainder of such a number by this is the buffer's owner.
+const MOST_RANKS: u64 = 1 << 20;
+
+pub(crate) fn distributed_number(id: u64, owner: u32) -> u64 {
+    FIRST_DISTRIBUTED + (id.wrapping_mul(MOST_RANKS) + u64::from(owner)) % FIRST_DISTRIBUTED
+}
+
+/// The owner of the buffer that has this number, if it is distributed.
+pub(crate) fn owner_of(number: u64) -> Option<u32> {
+    (number / FIRST_DISTRIBUTED == 1).then_some((number % MOST_RANKS) as u32)
+}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

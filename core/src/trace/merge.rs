@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use super::{FIRST_DISTRIBUTED, Interval, Trace};
+use super::{Interval, Trace, owner_of};
 use crate::{Error, ErrorKind, Result};
 
 /// A process that joined a cluster.
@@ -88,7 +88,7 @@ impl Trace {
         // The other buffers are each rank's own.
         let mut buffers = HashMap::new();
         for operand in part.calls.iter_mut().flat_map(|call| &mut call.operands) {
-            if !(FIRST_DISTRIBUTED..2 * FIRST_DISTRIBUTED).contains(&operand.0) {
+            if owner_of(operand.0).is_none() {
                 let new = buffers.len() as u64 * u64::from(rank.of) + u64::from(rank.number);
                 operand.0 = *buffers.entry(operand.0).or_insert(new);
             }

@@ -9,7 +9,7 @@ mod read;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use format::{Args, FIRST_DISTRIBUTED, Line, VERSION};
+pub(crate) use format::{Args, Line, VERSION, distributed_number, owner_of};
 pub use format::{Operand, Shared, Use};
 pub use merge::Rank;
 pub(crate) use merge::path_of_rank;
