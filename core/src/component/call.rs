@@ -28,15 +28,17 @@ pub struct Call<'a, C: TaskComponent> {
 #[inline(always)]
 #[track_caller]
 pub fn call<C: TaskComponent>(given: Given<'_, C>, measure: Measure) -> Call<'_, C> {
-    let mut request = Request::here();
-    match measure {
-        Measure::Holds { work, class, .. } => (request.work, request.class) = (work, class),
-        Measure::Breaks(requires) => request.refused = Some(broken(requires)),
-    }
+    // Nothing that may unwind comes after the request, whose destructor would keep it out of registers.
     let bound = Bound {
         variants: Variants::get(),
         arguments: Borrowed(given),
     };
+    let (work, class, refused) = match measure {
+        Measure::Holds { work, class, .. } => (work, class, None),
+        Measure::Breaks(requires) => (None, 0, Some(broken(requires))),
+    };
+    let mut request = Request::here();
+    (request.work, request.class, request.refused) = (work, class, refused);
     Call { bound, request }
 }
 

@@ -21,6 +21,8 @@ pub struct Tiles<T> {
     rows: usize,
     cols: usize,
     size: usize,
+    /// Of tiles, down and across. Every index is checked against these.
+    counts: (usize, usize),
     /// Column after column.
     tiles: Vec<Matrix<T>>,
 }
@@ -48,12 +50,7 @@ impl<T: Pod> Matrix<T> {
                 tiles.push(Self::from_vector(height, width, values)?);
             }
         }
-        Ok(Tiles {
-            rows,
-            cols,
-            size,
-            tiles,
-        })
+        Ok(Tiles::around(rows, cols, size, tiles))
     }
 }
 
@@ -64,6 +61,7 @@ impl<T> Tiles<T> {
             rows,
             cols,
             size,
+            counts: (rows.div_ceil(size), cols.div_ceil(size)),
             tiles,
         }
     }
@@ -85,12 +83,12 @@ impl<T> Tiles<T> {
 
     /// The number of rows of tiles.
     pub fn tile_rows(&self) -> usize {
-        self.rows.div_ceil(self.size)
+        self.counts.0
     }
 
     /// The number of columns of tiles.
     pub fn tile_cols(&self) -> usize {
-        self.cols.div_ceil(self.size)
+        self.counts.1
     }
 
     /// Lends some tiles to read and another to write, as one call needs them.
@@ -124,15 +122,21 @@ impl<T> Tiles<T> {
         &mut self.tiles
     }
 
+    #[inline]
     #[track_caller]
     fn position(&self, (row, col): (usize, usize)) -> usize {
         let (rows, cols) = (self.tile_rows(), self.tile_cols());
-        assert!(
-            row < rows && col < cols,
-            "there is no tile ({row}, {col}) in a grid of {rows} x {cols}"
-        );
+        if row >= rows || col >= cols {
+            no_such_tile(row, col, rows, cols);
+        }
         col * rows + row
     }
+}
+
+#[cold]
+#[track_caller]
+fn no_such_tile(row: usize, col: usize, rows: usize, cols: usize) -> ! {
+    panic!("there is no tile ({row}, {col}) in a grid of {rows} x {cols}")
 }
 
 impl<T: Pod> Tiles<T> {

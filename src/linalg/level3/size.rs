@@ -7,11 +7,13 @@ use crate::linalg::blas::Blas;
 pub(super) struct Size(pub(super) [usize; 3]);
 
 impl Size {
+    #[inline]
     pub(super) fn work(self) -> usize {
         self.0.into_iter().fold(1, usize::saturating_mul)
     }
 
     /// Whether each element is used so few times that memory, not arithmetic, sets the speed.
+    #[inline]
     pub(super) fn is_thin(self) -> bool {
         self.0.iter().any(|&length| length < 16)
     }
