@@ -70,3 +70,25 @@ impl Outcomes {
         self.open.keys().all(|&serial| serial > self.latest)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_errors_are_dropped_and_not_taken_for_successes() {
+        let (mut outcomes, last) = (Outcomes::default(), MOST_FAILED as u64 + 3);
+        let failure = Err(Error::other("its own"));
+        for serial in 1..=last {
+            outcomes.begin(Stamp { serial, digest: 0 });
+            outcomes.end(serial, if serial == 9 { &Ok(()) } else { &failure });
+        }
+        assert_eq!(outcomes.failed.len(), MOST_FAILED);
+        let mut ask = |serial| {
+            let outcome = outcomes.ask(serial, Address { peer: 1, key: 0 }, None);
+            outcome.unwrap().map_err(|error| error.to_string())
+        };
+        assert!(ask(2).unwrap_err().contains("no longer known"));
+        assert_eq!([ask(3), ask(9)], [Err("its own".into()), Ok(())]);
+    }
+}

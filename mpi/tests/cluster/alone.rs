@@ -2,8 +2,12 @@
 
 use testkit::Isolated;
 use variflow::cluster::Cluster;
+use variflow::grid::{Cells, Halo, HaloGrid};
 use variflow::linalg::cholesky;
-use variflow::{ErrorKind, Vector};
+use variflow::prelude::*;
+use variflow::{Edge, ErrorKind};
+use variflow_core::container::grid::raw::tile_parts;
+use variflow_core::engine::remote;
 
 use crate::components::add;
 
@@ -86,4 +90,35 @@ fn a_launcher_whose_library_is_missing_is_an_error() {
             assert_eq!(error.kind(), ErrorKind::Unavailable);
             assert!(error.to_string().contains("/nowhere/libmpi.so"), "{error}");
         });
+}
+
+/// No program can hold a message in the middle of its sending, so this takes the link's place.
+#[test]
+fn a_tile_that_is_being_sent_is_not_changed_by_a_call_that_fills_its_margin() {
+    #[component]
+    fn left_of(halo: &Halo<u8, 1>) -> u8 {
+        #[variant]
+        #[flow(R)]
+        fn serial(halo: Cells<u8, 1>) -> u8 {
+            halo[[-1]]
+        }
+    }
+
+    Isolated::new().run(|| {
+        let ring = HaloGrid::builder([8]).tile([4]).edge(Edge::Wrap);
+        let grid = Cluster::join().unwrap().grid(&ring, |[x]| x as u8 + 1);
+        let grid = grid.unwrap();
+        let start_sending = || {
+            let (give, take) = std::sync::mpsc::channel();
+            let buffer = tile_parts(grid.tile([0])).buffer();
+            // SAFETY: the grid is borrowed.
+            unsafe { remote::send(buffer, Box::new(move |turn| _ = give.send(turn))) };
+            take.recv().unwrap()
+        };
+        let first = start_sending();
+        let before = first.read(<[u8]>::to_vec).unwrap();
+        assert_eq!(left_of(grid.halo([0])).wait().unwrap(), 8);
+        assert_eq!(first.read(<[u8]>::to_vec).unwrap(), before);
+        assert_ne!(start_sending().read(<[u8]>::to_vec).unwrap(), before);
+    });
 }
