@@ -138,20 +138,23 @@ fn chain(bench: &Bench) {
 }
 
 fn elsewhere(bench: &Bench) {
-    let [times] = bench.race(&[Side::ours(2, "elsewhere")]);
-    let nanos = Estimate::of(first(&times)).scaled(1e9);
-    report(
+    let sides = [Side::ours(2, "elsewhere"), Side::ours(3, "between")];
+    let labels = [
         "a gemm that does not concern this rank, ns",
-        nanos,
-        Target::AtMost(50.0),
-    );
+        "a call with a message between two other ranks, ns",
+    ];
+    for (label, times) in labels.into_iter().zip(bench.race(&sides)) {
+        let nanos = Estimate::of(first(&times)).scaled(1e9);
+        report(label, nanos, Target::AtMost(50.0));
+    }
 }
 
 fn memory(bench: &Bench) {
-    for work in ["memory 4096 256", "memory 8192 256"] {
-        let [four, alone] = bench
-            .at_most(6)
-            .race(&[Side::ours(4, work), Side::ours(1, work)]);
+    for (work, bench) in [
+        ("memory 4096 256", *bench),
+        ("memory 8192 256", bench.at_most(6)),
+    ] {
+        let [four, alone] = bench.race(&[Side::ours(4, work), Side::ours(1, work)]);
         let [rank, process] = [&four, &alone].map(|it| median(&first(it)) / f64::from(1 << 20));
         println!(
             "{work}: {rank:.0} MiB on the largest of four ranks, and {process:.0} MiB in one process"

@@ -1,6 +1,6 @@
 //! What each of variflow's ranks does. Rank 0 prints the figures, a time or a size first.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use variflow::cluster::Cluster;
 use variflow::linalg::{self, Op, gemm};
@@ -26,6 +26,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
         ("cholesky", &[order, tile]) => cholesky(cluster, order, tile)?,
         ("chain", &[words, calls]) => vec![chain(cluster, words, calls)?],
         ("elsewhere", []) => vec![elsewhere(cluster)?],
+        ("between", []) => vec![between(cluster)?],
         ("memory", &[order, tile]) => vec![memory(cluster, order, tile)?],
         ("sum_euler", []) => vec![skeleton(cluster, &SumEuler, || {
             let sum = over(0..EULER_UP_TO).map(totient).fold(0, |a, b| a + b);
@@ -147,7 +148,7 @@ fn elsewhere(cluster: &Cluster) -> Result<f64> {
     const TILES: usize = 32;
     let tiles = || cluster.tiles_by(TILES, TILES, 1, |_, _| 1, |_, _| 1.0);
     let (a, b, mut c) = (tiles()?, tiles()?, tiles()?);
-    repeated(3, || {
+    repeated(9, || {
         cluster.wait_all()?;
         let start = Instant::now();
         for (i, j) in (0..TILES * TILES).map(|place| (place % TILES, place / TILES)) {
@@ -164,6 +165,25 @@ fn elsewhere(cluster: &Cluster) -> Result<f64> {
             }
         }
         Ok(start.elapsed().as_secs_f64() / TILES.pow(3) as f64)
+    })
+}
+
+/// The same for calls that each need a message between ranks 1 and 2, so that rank 0 notes a new copy
+/// and an outdated one. Those two start late, since three ranks may have only two cores.
+fn between(cluster: &Cluster) -> Result<f64> {
+    const CALLS: usize = 8192;
+    let [mut x, mut y] = [cluster.vector(1, 1, |_| 0)?, cluster.vector(2, 1, |_| 0)?];
+    repeated(9, || {
+        cluster.wait_all()?;
+        if cluster.rank() != 0 {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let start = Instant::now();
+        for _ in 0..CALLS / 2 {
+            follow(&x, &mut y);
+            follow(&y, &mut x);
+        }
+        Ok(start.elapsed().as_secs_f64() / CALLS as f64)
     })
 }
 

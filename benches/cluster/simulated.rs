@@ -59,7 +59,7 @@ pub fn cholesky(tiles: usize, tile: usize, costs: &[f64], cluster: Cluster) -> O
                 .fold(call, |call, &tile| call.operand(tile, Read));
             graph.call(
                 call.operand(a[row][col], ReadWrite)
-                    .priority((3 * (tiles - stage) - rank) as i32),
+                    .priority(((3 * (tiles - stage) - rank) * tiles - col) as i32),
             );
         }
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use variflow_core::container::distributed::{self, Data};
-use variflow_core::engine::remote::{self, Answer};
+use variflow_core::engine::remote;
 use variflow_core::{Error, Result};
 
 use crate::collective::Collective;
@@ -115,7 +115,7 @@ impl Cluster {
         let all = Collective::begin(node, ("wait_all", Location::caller()), 0);
         let own = variflow_core::engine::wait_all();
         let nothing = own.clone().map(|()| Vec::new());
-        let any = all.all_reduce(nothing, |own, _| own, Answer::wait);
+        let any = all.all_reduce(nothing, |own, _| own, |it| node.wait(it));
         own.and(any.map(drop).map_err(Error::seen))
     }
 

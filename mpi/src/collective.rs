@@ -1,6 +1,7 @@
 //! Combines a little data from every rank, for the program's own thread.
 
 use std::panic::Location;
+use std::sync::Arc;
 
 use variflow_core::Result;
 use variflow_core::engine::remote::{Answer, tree};
@@ -32,7 +33,7 @@ impl Collective {
         own: Result<Vec<u8>>,
         mut merge: impl FnMut(Vec<u8>, Vec<u8>) -> Vec<u8>,
         wait: impl Fn(Answer) -> Result<Vec<u8>>,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<Arc<Vec<u8>>> {
         let (node, key) = (self.node, self.key);
         let address = |place: usize| Address {
             peer: place as u32,
@@ -48,6 +49,7 @@ impl Collective {
             node.send(parent, total);
             total = wait(node.expect(parent));
         }
+        let total = total.map(Arc::new);
         children()
             .rev()
             .for_each(|child| node.send(child, total.clone()));

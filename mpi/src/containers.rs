@@ -173,7 +173,7 @@ impl Cluster {
         }
         let (rank, size) = (self.rank() as u32, self.size() as u32);
         for (id, owner) in (self.new_ids(owners.len())..).zip(owners) {
-            homes.push(Home::new(id, self.existing(owner)?, rank, size));
+            homes.push(Home::new(id, self.existing(owner)?, rank, size, call.1));
         }
         if let Some(node) = node {
             let owners = homes.iter().map(|home| home.owner().into());

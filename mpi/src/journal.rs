@@ -17,6 +17,9 @@ use crate::wire::Notice;
 /// A mark is sent at least once in so many calls.
 const MARK_PERIOD: u64 = 4096;
 
+/// The name under which leaving is recorded. No component can have it.
+pub(crate) const LEAVING: &str = "its farewell";
+
 /// A rank waits when it is this many calls ahead of a neighbour.
 const MOST_KEPT: usize = 1 << 18;
 
@@ -76,31 +79,47 @@ impl Journal {
         }
     }
 
-    /// `arguments` is a digest of what the ranks must agree on, beside the name.
+    /// `call` is a digest of all that the ranks must agree on.
     #[inline]
     pub(crate) fn record(
         &mut self,
         name: &'static str,
         location: &'static Location<'static>,
-        arguments: u64,
+        call: u64,
     ) -> Stamp {
-        self.calls += 1;
-        self.digest = mix(
-            self.digest ^ self.calls,
-            arguments ^ digest_of(name.as_bytes()),
-        );
+        self.record_all(std::iter::once((name, location, call)));
         let (serial, digest) = (self.calls, self.digest);
-        self.entries.push_back(Entry {
-            digest,
-            name,
-            location,
-        });
         Stamp { serial, digest }
     }
 
+    /// The same for several.
+    #[inline]
+    pub(crate) fn record_all(
+        &mut self,
+        new: impl Iterator<Item = (&'static str, &'static Location<'static>, u64)>,
+    ) {
+        let (mut calls, mut digest) = (self.calls, self.digest);
+        self.entries.extend(new.map(|(name, location, call)| {
+            calls += 1;
+            digest = mix(digest ^ calls, call);
+            Entry {
+                digest,
+                name,
+                location,
+            }
+        }));
+        (self.calls, self.digest) = (calls, digest);
+    }
+
+    #[inline]
+    pub(crate) fn calls(&self) -> u64 {
+        self.calls
+    }
+
+    /// Whether to send a mark, and to see that the journal is not full.
     #[inline]
     pub(crate) fn is_due(&self) -> bool {
-        self.calls - self.marked >= MARK_PERIOD
+        self.calls.is_multiple_of(MARK_PERIOD)
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -162,9 +181,12 @@ impl Journal {
             return cluster_error(format!("ranks {rank} and {from} make different calls"));
         };
         let difference = match own.describe() {
-            own if own == *theirs => {
-                format!("{own} has other arguments on rank {rank} than on rank {from}")
-            }
+            own if own == *theirs => format!(
+                "{own} has other arguments on rank {rank} than on rank {from}: every rank must make \
+                 every call, with the same containers, sizes and ranges"
+            ),
+            own if own == LEAVING => return left_early(rank, from, serial, theirs),
+            own if theirs == LEAVING => return left_early(from, rank, serial, &own),
             own => format!("rank {rank} makes {own}, and rank {from} makes {theirs}"),
         };
         cluster_error(format!(
@@ -185,22 +207,36 @@ impl Journal {
 
 impl Entry {
     fn describe(&self) -> String {
-        format!("`{}` at {}", self.name, self.location)
+        match self.name {
+            LEAVING => LEAVING.into(),
+            name => format!("`{name}` at {}", self.location),
+        }
     }
 }
 
-#[inline]
+fn left_early(leaver: u32, other: u32, serial: u64, call: &str) -> Error {
+    cluster_error(format!(
+        "rank {leaver} has exited or dropped its `Cluster`, where rank {other} makes call {serial} on \
+         distributed data, {call}"
+    ))
+}
+
 pub(crate) fn digest_of(bytes: &[u8]) -> u64 {
-    let (words, rest) = bytes.as_chunks();
-    // Two words that may overlap cover the rest of most names, with no loop.
-    let rest = match (rest.first_chunk(), rest.last_chunk()) {
-        (Some(&first), Some(&last)) => {
-            u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last))
+    bytes.iter().map(|&byte| byte.into()).fold(0, mix)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A program that is this slow would take seconds to fill it.
+    #[test]
+    fn a_rank_is_held_back_even_if_the_clock_sends_every_mark() {
+        let mut journal = Journal::new(0, 2);
+        while !(journal.is_due() && journal.is_full()) {
+            assert!(journal.entries.len() < MOST_KEPT + MARK_PERIOD as usize);
+            journal.mark(&mut |_, _| {});
+            journal.record("call", Location::caller(), 0);
         }
-        _ => rest
-            .iter()
-            .fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    };
-    let words = words.iter().map(|&word| u64::from_le_bytes(word));
-    words.fold(rest ^ bytes.len() as u64, mix)
+    }
 }

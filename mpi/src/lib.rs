@@ -23,11 +23,12 @@ mod link;
 mod mpi;
 mod node;
 mod outcomes;
+mod passed;
 mod router;
 mod share;
 mod wire;
 
-pub use balance::share_out;
+pub use balance::Across;
 pub use cluster::{Cluster, Traffic};
 pub use variflow_core::container::distributed::Data;
 

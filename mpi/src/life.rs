@@ -16,6 +16,7 @@ use variflow_core::{Error, Result};
 
 use crate::cluster_error;
 use crate::collective::Collective;
+use crate::journal::LEAVING;
 use crate::link::Order;
 use crate::mpi::{self, Launcher, Library};
 use crate::node::{Node, PAUSE};
@@ -30,6 +31,9 @@ const CROWDED_SPIN: Duration = Duration::from_micros(100);
 /// A nap is an eighth of the time since anything happened, within these.
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
+
+/// A program that makes so many calls during one nap is taken to have more to make.
+const WALK: u64 = 256;
 
 /// How often the neighbours are told of new calls, however few.
 const MARK_PERIOD: Duration = Duration::from_millis(50);
@@ -108,6 +112,7 @@ fn serve(node: &'static Node, spin: Duration) {
     let _guard = AbortOnPanic(node);
     remote::keep_to_share();
     let (mut active_at, mut marked_at) = (Instant::now(), Instant::now());
+    let mut calls = 0;
     while !MAY_CLOSE.load(SeqCst) {
         let has_moved = node.serve();
         let now = Instant::now();
@@ -130,7 +135,11 @@ fn serve(node: &'static Node, spin: Duration) {
             abort(node, error);
         }
         let calm = now - active_at;
-        if node.is_busy() {
+        let is_walking = node.calls() >= std::mem::replace(&mut calls, node.calls()) + WALK;
+        if is_walking && !node.is_expecting.load(Relaxed) {
+            // Each waking would interrupt the program, which polls whenever it sends a mark.
+            std::thread::park_timeout(LONGEST_NAP);
+        } else if node.is_busy() {
             // The workers poll between their calls, and the first to run out of them wakes this thread.
             std::thread::park_timeout(LONGEST_NAP);
         } else if calm < spin && node.is_expecting.load(Relaxed) {
@@ -189,9 +198,9 @@ fn say_farewell(node: &'static Node, location: &'static Location<'static>) {
     if std::thread::panicking() {
         return fail("has panicked");
     } else if remote::check_caller().is_err() {
-        return fail("has left its cluster inside a variant");
+        return fail("has left its cluster inside a variant or a skeleton");
     }
-    let farewell = Collective::begin(node, ("leave the cluster joined", location), 0);
+    let farewell = Collective::begin(node, (LEAVING, location), 0);
     node.mark();
 
     // None of the runtime's own waits, which end when the process exits.
@@ -202,7 +211,7 @@ fn say_farewell(node: &'static Node, location: &'static Location<'static>) {
     };
     let start = Instant::now();
     wait_until(&|| {
-        let is_done = node.transfers.load(SeqCst) == 0 && node.outcomes.lock().have_all_ended();
+        let is_done = node.is_done();
         if !is_done && IS_EXITING.load(SeqCst) && start.elapsed() > EXIT_GRACE {
             fail("has exited while its calls on distributed data were pending");
         }

@@ -8,21 +8,22 @@
 
 use std::cell::Cell;
 use std::panic::Location;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use variflow_core::engine::remote::{self, Answer, mix};
-use variflow_core::{Buffer, Error, Result};
+use variflow_core::{Buffer, Error, ErrorKind, Result};
 
 use crate::dealer::Dealer;
-use crate::journal::{Journal, Stamp};
+use crate::journal::{Journal, Stamp, digest_of};
 use crate::link::{Address, Event, Link, Order, Sink, Source};
 use crate::mpi::Mpi;
 use crate::outcomes::Outcomes;
+use crate::passed::{self, Passed};
 use crate::wire::Notice;
 
 /// How often a thread looks whether something that is not urgent has happened.
@@ -35,6 +36,7 @@ pub(crate) struct Node {
     pub(crate) is_borrowed: bool,
     pub(crate) has_finalize_race: bool,
     journal: Mutex<Journal>,
+    passed: Passed,
     pub(crate) outcomes: Mutex<Outcomes>,
     pub(crate) dealer: Mutex<Dealer>,
     /// Whether a skeleton has this rank's cores.
@@ -98,6 +100,7 @@ impl Node {
             is_borrowed: world.is_borrowed,
             has_finalize_race: world.has_finalize_race,
             journal: Mutex::new(Journal::new(world.rank, world.size)),
+            passed: Passed::new(),
             outcomes: Mutex::default(),
             dealer: Mutex::default(),
             is_computing: AtomicBool::new(false),
@@ -115,24 +118,38 @@ impl Node {
     }
 
     /// Records a call that every rank makes, and has `act` do this rank's part of it. If `may_block`,
-    /// it then waits while this rank is too far ahead.
-    #[inline]
+    /// it then waits while this rank is too far ahead. `arguments` is a digest of what the ranks must
+    /// agree on, beside the name.
     pub(crate) fn step<R>(
         &'static self,
-        (name, location): (&'static str, &'static Location<'static>),
+        call: (&'static str, &'static Location<'static>),
         arguments: u64,
         may_block: bool,
         act: impl FnOnce(&mut Step) -> R,
     ) -> R {
+        let digest = mix(digest_of(call.0.as_bytes()), arguments);
+        self.step_as(call, digest, may_block, act)
+    }
+
+    /// The same, given a digest that covers the name.
+    #[inline]
+    pub(crate) fn step_as<R>(
+        &'static self,
+        (name, location): (&'static str, &'static Location<'static>),
+        digest: u64,
+        may_block: bool,
+        act: impl FnOnce(&mut Step) -> R,
+    ) -> R {
         let deferring = Deferring::start();
-        let mut journal = self.journal.lock();
+        let mut journal = self.journal();
         let mut step = Step {
             node: self,
-            stamp: journal.record(name, location, arguments),
+            stamp: journal.record(name, location, digest),
             location,
             priority: 0,
             has_messages: false,
         };
+        self.passed.skip_to(step.stamp.serial);
         remote::note_call(step.stamp.serial);
         let result = act(&mut step);
         let is_due = journal.is_due();
@@ -141,6 +158,44 @@ impl Node {
             self.catch_up(is_due, may_block);
         }
         result
+    }
+
+    /// The same for a call in which this rank has no part. Returns its number.
+    #[inline]
+    pub(crate) fn pass_over(
+        &self,
+        (name, location): (&'static &'static str, &'static Location<'static>),
+        digest: u64,
+        may_block: bool,
+    ) -> u64 {
+        let serial = self.passed.add(name, location, digest);
+        remote::note_call(serial);
+        match serial.is_multiple_of(passed::SLOTS) {
+            true => self.make_room_to_pass(serial, may_block),
+            false => serial,
+        }
+    }
+
+    /// Returns `serial`, so that its caller has nothing to keep.
+    #[cold]
+    fn make_room_to_pass(&self, serial: u64, may_block: bool) -> u64 {
+        if self.journal().is_due() {
+            self.catch_up(true, may_block);
+        }
+        serial
+    }
+
+    /// How many the program has made.
+    pub(crate) fn calls(&self) -> u64 {
+        self.passed.calls()
+    }
+
+    /// Locked, and with all calls so far.
+    #[inline]
+    fn journal(&self) -> MutexGuard<'_, Journal> {
+        let mut journal = self.journal.lock();
+        self.passed.move_to(&mut journal);
+        journal
     }
 
     #[inline(never)]
@@ -153,7 +208,7 @@ impl Node {
         }
         self.hurry();
         remote::make_room();
-        while is_mark_due && self.journal.lock().is_full() && self.is_running() {
+        while is_mark_due && self.journal().is_full() && self.is_running() {
             std::thread::sleep(PAUSE);
             self.progress();
         }
@@ -173,7 +228,7 @@ impl Node {
 
     pub(crate) fn mark(&self) {
         let mut tell = |to, notice| self.leave_order(Order::Tell(to, notice));
-        self.journal.lock().mark(&mut tell);
+        self.journal().mark(&mut tell);
     }
 
     fn leave_order(&self, order: Order) {
@@ -185,8 +240,9 @@ impl Node {
         self.hurry();
     }
 
-    /// Sends bytes that are no container's. They are few, and a program's thread waits for them.
-    pub(crate) fn send(&self, address: Address, bytes: Result<Vec<u8>>) {
+    /// Sends bytes that are no container's. A program's thread waits for them.
+    pub(crate) fn send(&self, address: Address, bytes: Result<impl Into<Arc<Vec<u8>>>>) {
+        let bytes = bytes.map(Into::into);
         self.order(Order::Send(address, i32::MAX, Source::Bytes(bytes)));
     }
 
@@ -195,6 +251,25 @@ impl Node {
         let sink = Sink::Answer(answer.clone(), Vec::new());
         self.order(Order::Receive(address, sink));
         answer
+    }
+
+    /// Waits for another rank. A context that has calls and no workers ends that wait only if the other
+    /// rank might be waiting for those calls, and then it does so on every rank.
+    pub(crate) fn wait(&self, answer: Answer) -> Result<Vec<u8>> {
+        while let Err(error) = answer.wait() {
+            if error.kind() != ErrorKind::Deadlock {
+                return Err(error);
+            } else if !self.is_done() {
+                self.order(Order::Fail(error.clone()));
+                return Err(error);
+            }
+        }
+        answer.take()
+    }
+
+    /// Whether this rank has done its part of all calls so far.
+    pub(crate) fn is_done(&self) -> bool {
+        self.transfers.load(SeqCst) == 0 && self.outcomes.lock().have_all_ended()
     }
 
     /// Sends `peer` a question, which is given the key of its answer.
@@ -270,7 +345,7 @@ impl Node {
 
     /// What the calls up to this one come to, unless the neighbours are known to agree on them.
     pub(crate) fn digest_at(&self, serial: u64) -> Option<u64> {
-        self.journal.lock().digest_at(serial)
+        self.journal().digest_at(serial)
     }
 
     fn handle(&self, event: Event, may_run_calls: bool) {
@@ -289,10 +364,10 @@ impl Node {
         match notice {
             Notice::Mark { calls, digest } => {
                 let mut tell = |to, notice| self.leave_order(Order::Tell(to, notice));
-                self.journal.lock().hear(peer, (calls, digest), &mut tell);
+                self.journal().hear(peer, (calls, digest), &mut tell);
             }
             Notice::Dispute { agreed, calls } => {
-                let error = self.journal.lock().judge(peer, agreed, &calls);
+                let error = self.journal().judge(peer, agreed, &calls);
                 self.order(Order::Fail(error));
             }
             Notice::Take { wish, key } => {
@@ -305,7 +380,7 @@ impl Node {
                 digest,
                 key,
             } => {
-                let (asker, journal) = (Address { peer, key }, self.journal.lock());
+                let (asker, journal) = (Address { peer, key }, self.journal());
                 // It means another call. The marks will show that, and end its wait.
                 if journal
                     .digest_at(serial)
@@ -366,5 +441,76 @@ impl Step {
     /// Something else has been put in a line, which may have let a message go.
     pub(crate) fn touch(&mut self) {
         self.has_messages = true;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mpi::{Channel, World};
+    use crate::wire::Frame;
+
+    /// Rank 0 of two. It keeps the frames that it is given, and the other rank has sent its last.
+    struct Recorder(Arc<Mutex<Vec<Vec<u8>>>>, Vec<usize>, bool);
+
+    impl Mpi for Recorder {
+        fn world(&self) -> World {
+            World {
+                rank: 0,
+                size: 2,
+                largest_tag: 99,
+                is_borrowed: false,
+                has_finalize_race: false,
+            }
+        }
+
+        unsafe fn send(&mut self, it: *const [u8], _: u32, _: Channel, token: usize) -> Result<()> {
+            // SAFETY: the caller's promise.
+            self.0.lock().push(unsafe { &*it }.to_vec());
+            self.1.push(token);
+            Ok(())
+        }
+
+        unsafe fn receive(&mut self, _: *mut [u8], _: u32, _: u32, _: usize) -> Result<()> {
+            unreachable!()
+        }
+
+        fn next_frame(&mut self) -> Result<Option<(u32, Vec<u8>)>> {
+            Ok(std::mem::take(&mut self.2).then(|| (1, Frame::End.encode())))
+        }
+
+        fn finished(&mut self, tokens: &mut Vec<usize>) -> Result<()> {
+            tokens.append(&mut self.1);
+            Ok(())
+        }
+
+        fn all_gather(&mut self, _: &[u64]) -> Result<Vec<u64>> {
+            unreachable!()
+        }
+
+        fn close(self: Box<Self>) -> Result<()> {
+            Ok(())
+        }
+
+        fn abort(&mut self) {}
+    }
+
+    /// No program can choose who has the link at that moment.
+    #[test]
+    fn a_farewell_that_is_left_while_another_thread_has_the_link_is_sent_before_closing() {
+        let frames = Arc::default();
+        let node = Node::new(Box::new(Recorder(Arc::clone(&frames), Vec::new(), true)));
+        let mut link = node.link.lock();
+        node.send(Address { peer: 1, key: 7 }, Ok(vec![9]));
+        let closer = std::thread::spawn(|| node.close());
+        while !closer.is_finished() {
+            // It lets go only for a thread that waits, which has failed to carry out the order.
+            MutexGuard::bump(&mut link);
+            std::thread::yield_now();
+        }
+        closer.join().unwrap().unwrap();
+        let (key, bytes) = (7, &[9]);
+        let expected = [Frame::Data { key, bytes }, Frame::End].map(|it| it.encode());
+        assert_eq!(*frames.lock(), expected);
     }
 }

@@ -33,22 +33,19 @@ pub(crate) struct Router(pub(crate) &'static Node);
 // A rank counts as having a copy only once the receive is in line.
 unsafe impl remote::Router for Router {
     fn route(&self, mut call: Call<'_>) -> Route {
-        let (node, name) = (self.0, (call.name, call.location));
-        node.step(name, call.digest, call.may_block, |step| {
-            // Most calls of a large cluster are like this.
-            if let Site::On(rank) = call.site
-                && rank != node.rank
-                && call.reductions.is_empty()
-                && call
-                    .uses
-                    .iter()
-                    .all(|it| it.home.is_ready_on(rank, it.access))
-            {
-                let serial = step.stamp.serial;
-                return Route::Elsewhere { rank, serial };
-            }
-            step.route(&mut call)
-        })
+        let (name, digest) = ((call.name, call.location), call.digest);
+        self.0
+            .step_as(name, digest, call.may_block, |step| step.route(&mut call))
+    }
+
+    fn pass_over(
+        &self,
+        name: &'static &'static str,
+        location: &'static Location<'static>,
+        digest: u64,
+        may_block: bool,
+    ) -> u64 {
+        self.0.pass_over((name, location), digest, may_block)
     }
 
     unsafe fn release(&self, buffers: &[Buffer], location: &'static Location<'static>) {
@@ -111,7 +108,6 @@ fn digest(buffers: &[Buffer]) -> u64 {
 }
 
 impl Step {
-    #[inline(never)]
     fn route(&mut self, call: &mut Call<'_>) -> Route {
         self.priority = call.priority;
         let Site::On(rank) = call.site else {

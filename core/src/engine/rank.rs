@@ -27,6 +27,7 @@ pub trait Peers: Sync {
 /// With the process that has joined them.
 static PEERS: OnceLock<(&dyn Peers, u32)> = OnceLock::new();
 static IS_JOINED: AtomicBool = AtomicBool::new(false);
+static IS_APART: AtomicBool = AtomicBool::new(false);
 
 /// Where it shares them: this rank's cores, and how many workers they are worth; and its GPUs.
 pub(super) static CORES: OnceLock<(Vec<usize>, usize)> = OnceLock::new();
@@ -46,13 +47,19 @@ pub(super) fn peers() -> &'static dyn Peers {
     PEERS.wait().0
 }
 
-/// Whether this thread can do what all ranks must. A variant cannot, since it runs on one rank.
+/// Whether this thread can do what all ranks must. A variant cannot, since it runs on one rank, and
+/// nothing can while the ranks are [`Apart`].
 #[inline]
 pub fn check_caller() -> Result<()> {
-    match thread::is_inside_variant() || process::is_forked() {
-        false => Ok(()),
-        true => check_unusual_caller(),
+    match is_usual_caller() {
+        true => Ok(()),
+        false => check_unusual_caller(),
     }
+}
+
+#[inline]
+pub(super) fn is_usual_caller() -> bool {
+    !thread::is_inside_variant() && !process::is_forked() && !IS_APART.load(Relaxed)
 }
 
 #[cold]
@@ -60,10 +67,36 @@ fn check_unusual_caller() -> Result<()> {
     let who = match PEERS.get() {
         _ if thread::is_inside_variant() => "a variant",
         Some(&(_, joined)) if joined != std::process::id() => "a rank's forked child",
+        _ if IS_APART.load(Relaxed) => IN_SKELETON,
         _ => return Ok(()),
     };
+    Err(refusal(who))
+}
+
+const IN_SKELETON: &str = "code that runs during a `run_across`";
+
+fn refusal(who: &str) -> Error {
     let message = format!("{who} cannot use a cluster, or make calls on distributed containers");
-    Err(Error::new(ErrorKind::InvalidInput, message))
+    Error::new(ErrorKind::InvalidInput, message)
+}
+
+/// While this lives, each rank runs its own share of a skeleton's closures, on any of its threads.
+pub struct Apart(());
+
+impl Apart {
+    /// It fails if another lives.
+    pub fn begin() -> Result<Self> {
+        match IS_APART.swap(true, Relaxed) {
+            true => Err(refusal(IN_SKELETON)),
+            false => Ok(Self(())),
+        }
+    }
+}
+
+impl Drop for Apart {
+    fn drop(&mut self) {
+        IS_APART.store(false, Relaxed);
+    }
 }
 
 /// A rank's place among those that have been given the same cores, or the same GPUs.
@@ -106,7 +139,7 @@ impl Answer {
         thread::contain(|| self.0.set(Some(bytes)));
     }
 
-    /// Whether [`wait`](Self::wait) would return at once.
+    /// Whether [`take`](Self::take) may be called.
     pub fn is_given(&self) -> bool {
         self.0.is_set()
     }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::invocation::Arguments;
 use super::{Invocation, Operator, Request, Sharing, rank};
 use crate::memory::{Buffer, Home, Site, Siting};
+use crate::plan::{Table, TableRef};
 use crate::variant::Access;
 use crate::{Error, ErrorKind};
 
@@ -19,6 +20,16 @@ use crate::{Error, ErrorKind};
 pub unsafe trait Router: Sync {
     /// Puts the messages that `call` needs in line. Its containers are borrowed meanwhile.
     fn route(&self, call: Call<'_>) -> Route;
+
+    /// Counts a call that needs nothing of this rank, and returns its number. The arguments are as in
+    /// [`Call`].
+    fn pass_over(
+        &self,
+        name: &'static &'static str,
+        location: &'static Location<'static>,
+        digest: u64,
+        may_block: bool,
+    ) -> u64;
 
     /// Has the copies of these buffers dropped.
     ///
@@ -39,7 +50,7 @@ pub struct Call<'a> {
     pub priority: i32,
     /// Where it runs.
     pub site: Site,
-    /// Of its distributed operands, and what it does to them.
+    /// Of its name, its distributed operands, and what it does to them.
     pub digest: u64,
     /// Whether the calling thread may wait, and run other calls.
     pub may_block: bool,
@@ -138,17 +149,81 @@ impl Queued {
 
 #[inline(always)]
 pub(super) fn route<I: Invocation>(call: &I, request: &Request, may_block: bool) -> Routed {
+    route_at(call, request.location, request.priority as i32, may_block)
+}
+
+/// Most calls of a large cluster are passed over, so that much is compiled for each component.
+#[inline(never)]
+fn route_at<I: Invocation>(
+    call: &I,
+    location: &'static Location<'static>,
+    priority: i32,
+    may_block: bool,
+) -> Routed {
+    let TableRef::Static(table) = call.table() else {
+        return Routed::Local;
+    };
+    let mut elsewhere = None;
+    call.operands(&mut |_, buffer, access| {
+        if access.writes() {
+            elsewhere = buffer.home().filter(|it| !it.is_here()).map(Home::owner);
+        }
+    });
+    if let Some(rank) = elsewhere.filter(|_| !I::REDUCES && rank::is_usual_caller()) {
+        let (mut is_ready, mut digest) = (true, table.name_hash);
+        call.operands(&mut |_, buffer, access| match buffer.home() {
+            Some(home) => {
+                digest = fold(digest, home, access as u64);
+                is_ready &= home.is_ready_on(rank, access);
+            }
+            None => is_ready &= !access.writes(),
+        });
+        if is_ready || stand_by(call, rank) {
+            let serial = router().pass_over(&table.name, location, digest, may_block);
+            return Routed::Elsewhere { rank, serial };
+        }
+    }
+    let mut is_local = true;
+    call.operands(&mut |_, buffer, _| is_local &= buffer.home().is_none());
+    if is_local {
+        return Routed::Local;
+    }
     let sharing = |parameter, access| call.sharing(parameter, access);
     let sharing = I::REDUCES.then_some(&sharing as _);
-    let (name, priority) = (call.table().name(), request.priority as i32);
-    route_any(call, sharing, name, request.location, priority, may_block)
+    route_any(call, sharing, table, location, priority, may_block)
+}
+
+/// If the messages of a call on `rank` are all between other ranks, notes the copies that they leave.
+#[inline(never)]
+fn stand_by(call: &dyn Arguments, rank: u32) -> bool {
+    let mut is_left_out = true;
+    call.each_operand(&mut |_, buffer, access| {
+        let is_left_out_by = |home: &Home| home.is_left_out(rank, access);
+        is_left_out &= buffer.home().map_or(!access.writes(), is_left_out_by);
+    });
+    if is_left_out {
+        // SAFETY: this process neither gains a copy nor loses one.
+        call.each_operand(&mut |_, buffer, access| unsafe {
+            match buffer.home() {
+                Some(home) if access.writes() => home.forget_copies(),
+                Some(home) if !home.is_on(rank) => home.add_copy(rank),
+                _ => {}
+            }
+        });
+    }
+    is_left_out
+}
+
+#[inline]
+fn router() -> &'static dyn Router {
+    *ROUTER.get().expect("it has joined")
 }
 
 #[inline(never)]
 fn route_any(
     call: &dyn Arguments,
     sharing: Option<&dyn Fn(usize, Access) -> Option<Sharing>>,
-    name: &'static str,
+    table: &Table,
     location: &'static Location<'static>,
     priority: i32,
     may_block: bool,
@@ -167,7 +242,7 @@ fn route_any(
             }
         }),
     });
-    let (mut reductions, mut digest) = (Vec::new(), 0);
+    let (mut reductions, mut digest) = (Vec::new(), table.name_hash);
     if let Some(sharing) = sharing {
         for it in &mut uses {
             if let Some(Sharing::Reduce(operator)) = sharing(it.parameter, it.access) {
@@ -185,11 +260,9 @@ fn route_any(
             it.reduces,
         );
         let usage = if it.reduces { 3 } else { it.access as u64 };
-        digest = mix(digest, it.home.id() << 2 | usage);
+        digest = fold(digest, it.home, usage);
     }
-    let Some(site) = siting.site() else {
-        return Routed::Local;
-    };
+    let site = siting.site().expect("an operand is distributed");
     // The site also hangs on local operands, in which ranks may differ.
     digest ^= match site {
         Site::On(_) => 0,
@@ -199,8 +272,8 @@ fn route_any(
     if let Err(error) = rank::check_caller() {
         return Queued::refused(error);
     }
-    let route = ROUTER.get().expect("it has joined").route(Call {
-        name,
+    let route = router().route(Call {
+        name: table.name,
         location,
         priority,
         site,
@@ -218,11 +291,17 @@ fn route_any(
         }),
         Route::Everywhere if site == Site::Nowhere => {
             let message = "it writes a distributed container, so it runs on one rank, and cannot also \
-                           write one that is not distributed";
+                           write one that is not distributed: make that with the `Cluster` too";
             Queued::refused(Error::new(ErrorKind::InvalidInput, message))
         }
         Route::Everywhere => Routed::Queued(Queued::default()),
     }
+}
+
+/// Adds a use to a call's digest. It is cheaper than [`mix`], which that will go through.
+#[inline(always)]
+fn fold(digest: u64, home: &Home, usage: u64) -> u64 {
+    (digest.rotate_left(23) ^ (home.id() << 2 | usage)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 /// Folds a word into a digest that is the same in every process.

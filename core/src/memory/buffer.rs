@@ -144,7 +144,7 @@ impl Buffer {
 
     /// A distributed one of `len` elements of `T`, which `make` gives on its owner.
     pub(crate) fn at_home<T: Pod>(
-        home: Home,
+        mut home: Home,
         len: usize,
         make: impl FnOnce() -> Result<HostBlock>,
     ) -> Result<Self> {
@@ -152,6 +152,7 @@ impl Buffer {
             true => Self::new(make()?),
             false => Self::absent::<T>(len)?,
         };
+        home.count_if_here(buffer.size());
         Arc::get_mut(&mut buffer.shared).expect("it is new").home = Some(Box::new(home));
         Ok(buffer)
     }

@@ -3,19 +3,24 @@
 //! All ranks make the same calls, so each keeps the same record, and reaches the same decisions.
 
 use std::any::Any;
+use std::panic::Location;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
+use super::spare::OWN_BYTES;
 use crate::variant::Access;
 use crate::{Error, ErrorKind, Result};
 
 /// A distributed buffer's owner, and the ranks that have a copy of it as of the latest call.
 ///
-/// One thread at a time changes it. Any may look, to see whether the program can touch the buffer.
+/// Calls change it. Any thread may look, to see whether the program can touch the buffer.
+#[repr(C, align(32))] // What every call reads comes first, and is in one cache line.
 pub struct Home {
     id: u64,
+    /// One bit for each rank, here and in `more_copies`, so that a small cluster needs no second allocation.
+    first_copies: AtomicU64,
     owner: u32,
     /// This process's.
     rank: u32,
@@ -23,15 +28,28 @@ pub struct Home {
     is_reducing: AtomicBool,
     has_copies: AtomicBool,
     has_margin: AtomicBool,
-    /// One bit for each rank, in two places so that a small cluster needs no second allocation.
-    first_copies: AtomicU64,
     more_copies: Box<[AtomicU64]>,
     reduction: Mutex<Option<Box<dyn Any + Send>>>,
+    /// Its part of [`OWN_BYTES`].
+    own_bytes: usize,
+    made_at: &'static Location<'static>,
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        OWN_BYTES.fetch_sub(self.own_bytes, Relaxed);
+    }
 }
 
 impl Home {
     /// As `rank` sees it, in a cluster of `size`. Each distributed buffer has its own `id`.
-    pub fn new(id: u64, owner: u32, rank: u32, size: u32) -> Self {
+    pub fn new(
+        id: u64,
+        owner: u32,
+        rank: u32,
+        size: u32,
+        made_at: &'static Location<'static>,
+    ) -> Self {
         Self {
             id,
             owner,
@@ -42,7 +60,15 @@ impl Home {
             first_copies: AtomicU64::new(0),
             more_copies: (1..size.div_ceil(64)).map(|_| AtomicU64::new(0)).collect(),
             reduction: Mutex::new(None),
+            own_bytes: 0,
+            made_at,
         }
+    }
+
+    /// Notes the size of its buffer, once.
+    pub(super) fn count_if_here(&mut self, bytes: usize) {
+        self.own_bytes = if self.is_here() { bytes } else { 0 };
+        OWN_BYTES.fetch_add(self.own_bytes, Relaxed);
     }
 
     /// The same on every rank.
@@ -58,6 +84,7 @@ impl Home {
     }
 
     /// Whether that is this process.
+    #[inline]
     pub(crate) fn is_here(&self) -> bool {
         self.owner == self.rank
     }
@@ -84,11 +111,22 @@ impl Home {
 
     /// Whether `rank` can have `access` with no message, and no change to this record.
     #[inline]
-    pub fn is_ready_on(&self, rank: u32, access: Access) -> bool {
+    pub(crate) fn is_ready_on(&self, rank: u32, access: Access) -> bool {
         !self.is_reducing()
             && match access.writes() {
                 true => rank == self.owner && !self.has_copies.load(Relaxed),
                 false => self.is_on(rank),
+            }
+    }
+
+    /// Whether this process has nothing to send, receive or drop when another `rank` has `access`. That
+    /// rank must own what it writes.
+    #[inline]
+    pub(crate) fn is_left_out(&self, rank: u32, access: Access) -> bool {
+        !self.is_reducing()
+            && match access.writes() {
+                true => rank == self.owner && !self.has_data_here(),
+                false => !self.is_here() || self.is_on(rank),
             }
     }
 
@@ -104,9 +142,8 @@ impl Home {
     /// If that is this process, whatever fills the copy is in the buffer's line already.
     #[inline]
     pub unsafe fn add_copy(&self, rank: u32) {
-        let word = self.word(rank);
         self.has_copies.store(true, Relaxed);
-        word.store(word.load(Relaxed) | 1 << (rank % 64), Release);
+        self.word(rank).fetch_or(1 << (rank % 64), Release);
     }
 
     /// Notes that no rank has a copy.
@@ -160,17 +197,24 @@ impl Home {
     pub(crate) fn check_host(&self, access: Access) -> Result<()> {
         let Self { owner, rank, .. } = *self;
         let problem = if self.is_reducing() {
-            "is spread over the ranks that have reduced into it: `gather` it first".into()
+            "is spread over the ranks that have reduced into it: have every rank `gather` it first"
+                .into()
         } else if access.writes() && owner != rank {
             format!("lives on rank {owner}, so rank {rank} can write it only by a call")
         } else if access.writes() && self.has_copies.load(Relaxed) {
-            "has copies on other ranks: write it by a call, or `release` it first".into()
+            "has copies on other ranks: write it by a call, or have every rank `release` it first"
+                .into()
         } else if !self.is_on(rank) {
-            format!("lives on rank {owner}, and rank {rank} has no copy: `gather` it first")
+            format!(
+                "lives on rank {owner}, and rank {rank} has no copy: have every rank `gather` it first"
+            )
         } else {
             return Ok(());
         };
-        let message = format!("the distributed container {problem}");
+        let message = format!(
+            "the distributed container that was made at {} {problem}",
+            self.made_at
+        );
         Err(Error::new(ErrorKind::InvalidInput, message))
     }
 

@@ -44,6 +44,7 @@ pub(crate) use pool::{Fit, Pool};
 pub(crate) use regroup::Regrouping;
 pub(crate) use scratch::Scratch;
 pub(crate) use slab::Slab;
+pub use spare::has_many_copies;
 pub(crate) use storage::{MAX_DEVICES, Owner, Storage};
 
 /// The primitives of the lock-free protocol, which the model checker replaces with its own.

@@ -4,11 +4,24 @@
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
 const MOST_BYTES: usize = 8 << 20;
 const MOST_BLOCKS: usize = 64;
+
+/// Copies are few while they take less than this, or than a part of the rank's own distributed data.
+const FEW_BYTES: usize = 4 << 20;
+const PART_OF_OWN: usize = 8;
+
+static COPIED_BYTES: AtomicUsize = AtomicUsize::new(0);
+pub(super) static OWN_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether this rank's copies take enough memory to be worth keeping down.
+pub fn has_many_copies() -> bool {
+    COPIED_BYTES.load(Relaxed) >= FEW_BYTES.max(OWN_BYTES.load(Relaxed) / PART_OF_OWN)
+}
 
 struct Spare(NonNull<u8>, Layout);
 
@@ -27,6 +40,7 @@ static SPARES: Mutex<Vec<Spare>> = Mutex::new(Vec::new());
 
 /// Initialised memory. The layout's size is not zero.
 pub(super) fn take(layout: Layout) -> NonNull<u8> {
+    COPIED_BYTES.fetch_add(layout.size(), Relaxed);
     let mut spares = SPARES.lock();
     if let Some(place) = spares.iter().rposition(|spare| spare.1 == layout) {
         return std::mem::ManuallyDrop::new(spares.remove(place)).0;
@@ -41,6 +55,7 @@ pub(super) fn take(layout: Layout) -> NonNull<u8> {
 /// # Safety
 /// It came from [`take`] with this layout, and nothing touches it again.
 pub(super) unsafe fn give_back(start: NonNull<u8>, layout: Layout) {
+    COPIED_BYTES.fetch_sub(layout.size(), Relaxed);
     let spare = Spare(start, layout);
     if layout.size() <= MOST_BYTES {
         let mut spares = SPARES.lock();

@@ -12,7 +12,9 @@ use crate::variant::{Processor, VariantInfo};
 
 /// The variant table of one instance of a task component.
 pub struct Table {
-    name: &'static str,
+    pub(crate) name: &'static str,
+    /// The same in every process.
+    pub(crate) name_hash: u64,
     variants: Box<[VariantInfo]>,
     model: Model,
     pub(crate) has_gpu_variant: bool,
@@ -65,6 +67,7 @@ impl Table {
     fn with(name: &'static str, model: Model, variants: Vec<VariantInfo>) -> Self {
         Self {
             name,
+            name_hash: variflow_dispatch::hash::of_text(name),
             has_weighed_gpus: AtomicBool::new(matches!(model, Model::Simulated(_))),
             model,
             has_gpu_variant: variants.iter().any(|row| row.device() == Processor::Gpu),

@@ -1,6 +1,7 @@
 //! Cuts a graph into one for each machine, with the sends and receives that a cluster would infer.
 
 use std::collections::{HashMap, HashSet};
+use std::panic::Location;
 
 use super::graph::{Operand, Step};
 use super::{Call, CallId, ContainerId, Cost, Graph, Network, invalid};
@@ -45,7 +46,8 @@ pub(super) fn spread(whole: &Graph, network: &Network) -> Result<Spread> {
         Some(owner) if owner >= size => Err(invalid(format!(
             "container {id} is on machine {owner}, and the network has {size}"
         ))),
-        owner => Ok(owner.map(|owner| Home::new(id as u64, owner as u32, 0, size as u32))),
+        owner => Ok(owner
+            .map(|owner| Home::new(id as u64, owner as u32, 0, size as u32, Location::caller()))),
     };
     let mut empty = Graph::new();
     whole

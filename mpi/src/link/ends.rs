@@ -1,5 +1,7 @@
 //! What a message is sent from and received into, and what the link hands back.
 
+use std::sync::Arc;
+
 use variflow_core::engine::remote::{Answer, Turn};
 use variflow_core::{Error, Result};
 
@@ -14,7 +16,7 @@ pub(crate) struct Address {
 
 pub(crate) enum Source {
     Buffer(Turn),
-    Bytes(Result<Vec<u8>>),
+    Bytes(Result<Arc<Vec<u8>>>),
 }
 
 pub(crate) enum Sink {
@@ -45,7 +47,7 @@ impl Source {
     pub(super) fn read<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<R> {
         match self {
             Self::Buffer(turn) => turn.read(read),
-            Self::Bytes(bytes) => bytes.as_deref().map(read).map_err(Clone::clone),
+            Self::Bytes(bytes) => bytes.as_deref().map(|it| read(it)).map_err(Clone::clone),
         }
     }
 

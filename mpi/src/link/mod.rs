@@ -4,7 +4,8 @@
 //! *offered* in a frame, and stays with its sender until the receiver has somewhere to put it. The
 //! receiver takes offers in order of priority, a few at a time, so that an urgent message does not
 //! share the network with all the others. Every offer that it takes has been sent, so that limit
-//! cannot deadlock.
+//! cannot deadlock. Nor can putting an offer off, which lasts only while the rank has calls to run
+//! or a message is arriving.
 
 mod ends;
 
@@ -12,6 +13,7 @@ use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use variflow_core::engine::remote::{has_many_copies, is_busy_above};
 use variflow_core::{Error, Result};
 
 pub(crate) use self::ends::{Address, Event, Order, Sink, Source};
@@ -48,6 +50,8 @@ pub(crate) struct Link {
     /// Offers that have a sink, by priority and then by age.
     accepted: BTreeMap<(Reverse<i32>, usize), (u32, Offer, Sink)>,
     arriving_bytes: usize,
+    /// That of the last offer to be taken.
+    arriving_priority: i32,
     /// By their tokens, with the number of their pieces that have yet to end.
     requests: HashMap<usize, (Request, usize)>,
     last_token: usize,
@@ -98,6 +102,7 @@ impl Link {
             expected: 0,
             accepted: BTreeMap::new(),
             arriving_bytes: 0,
+            arriving_priority: 0,
             requests: HashMap::new(),
             last_token: 0,
             tags_in_use: HashSet::new(),
@@ -107,7 +112,7 @@ impl Link {
 
     /// Whether anything waits for another rank.
     pub(crate) fn is_expecting(&self) -> bool {
-        self.expected + self.requests.len() > 0
+        self.expected + self.accepted.len() + self.requests.len() > 0
     }
 
     /// Carries out `orders`, and takes in what has come. It never waits for another rank's program.
@@ -336,6 +341,7 @@ impl Link {
 
     fn take_offers(&mut self, events: &mut Vec<Event>) -> Result<()> {
         while self.arriving_bytes < WINDOW_BYTES
+            && !self.puts_off_next_offer()
             && let Some((_, (from, offer, mut sink))) = self.accepted.pop_first()
         {
             let Offer { len, tag, .. } = offer;
@@ -345,6 +351,7 @@ impl Link {
                 return Err(confusion());
             };
             self.arriving_bytes += len;
+            self.arriving_priority = offer.priority;
             let token = self.start(Request::Receive { sink, len }, len);
             for (offset, len) in pieces(len) {
                 let piece = std::ptr::slice_from_raw_parts_mut(start.wrapping_add(offset), len);
@@ -353,6 +360,15 @@ impl Link {
             }
         }
         Ok(())
+    }
+
+    /// A rank that has many copies takes no more while it has more urgent work, or that is arriving.
+    fn puts_off_next_offer(&self) -> bool {
+        let Some(((Reverse(priority), _), _)) = self.accepted.first_key_value() else {
+            return false;
+        };
+        let is_behind = self.arriving_bytes > 0 && *priority < self.arriving_priority;
+        self.failure.is_none() && has_many_copies() && (is_behind || is_busy_above(*priority))
     }
 
     /// Ends the requests whose last pieces have ended.
@@ -417,7 +433,9 @@ fn pieces(len: usize) -> impl Iterator<Item = (usize, usize)> {
 }
 
 pub(crate) fn has_left() -> Error {
-    cluster_error("this rank has left its cluster")
+    cluster_error(
+        "this rank has left its cluster: keep the `Cluster` for as long as its containers are in use",
+    )
 }
 
 fn confusion() -> Error {

@@ -8,7 +8,7 @@ use variflow::prelude::*;
 use variflow::{ErrorKind, Result};
 
 use crate::components::{add, exchange, mirror, ramp};
-use crate::job::Job;
+use crate::job::{Job, comes_true};
 
 #[test]
 #[ignore = "needs MPI"]
@@ -170,6 +170,69 @@ fn a_reduction_is_combined_in_a_tree() {
             (traffic.sent, traffic.received),
             [(0, 2), (1, 0), (1, 1), (1, 0)][cluster.rank()]
         );
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_reduction_is_combined_in_a_context_that_has_only_gpus() {
+    Job::on([2]).with(|it| it.gpus(2)).run(|cluster| {
+        let gpus = Context::current().unwrap().gpus();
+        let only_gpus = Context::builder("GPUs").cores(0).gpus(gpus);
+        let parts = cluster.parts(8, 4, |index| index as u32).unwrap();
+        let mut total = cluster.vector(0, 2, |_| 100).unwrap();
+        only_gpus.build().unwrap().enter(|| {
+            // The owner has no part in it, so its total stays on the host.
+            parts[2..].iter().for_each(|part| _ = add(part, &mut total));
+            cluster.gather_all(&total).unwrap();
+            assert_eq!(total.read().unwrap(), [110, 112]);
+        });
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_rank_with_many_copies_and_urgent_work_leaves_messages_with_their_sender() {
+    static MAY_END: AtomicUsize = AtomicUsize::new(0);
+
+    #[component]
+    fn hold(x: &mut Vector<u32>) {
+        #[variant]
+        #[flow(RW)]
+        fn serial(_x: &mut [u32]) {
+            assert!(comes_true(|| MAY_END.load(SeqCst) > 0));
+        }
+    }
+
+    #[component]
+    fn add_last(x: &Vector<u8>, total: &mut Scalar<u32>) {
+        #[variant]
+        #[flow(R, RW)]
+        fn serial(x: &[u8], total: &mut u32) {
+            *total += u32::from(x[x.len() - 1]);
+        }
+    }
+
+    let mebibytes = || {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let (_, rest) = status.split_once("RssAnon:").unwrap();
+        let kibibytes = rest.split_whitespace().next().unwrap();
+        kibibytes.parse::<usize>().unwrap() >> 10
+    };
+    let job = Job::on([2]).with(|it| it.env("VARIFLOW_CORES", "1"));
+    job.run(|cluster| {
+        let inputs = Vec::from_iter((0..32).map(|it| cluster.vector(0, 1 << 20, |_| it).unwrap()));
+        let mut total = cluster.scalar(1, 0).unwrap();
+        for _ in 0..8 {
+            hold::call(&mut Vector::zeros(1)).priority(1).submit();
+        }
+        let before = mebibytes();
+        inputs.iter().for_each(|x| _ = add_last(x, &mut total));
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        assert!(mebibytes() < before + 16);
+        MAY_END.store(1, SeqCst);
+        cluster.gather_all(&total).unwrap();
+        assert_eq!(total.get().unwrap(), 31 * 32 / 2);
     });
 }
 

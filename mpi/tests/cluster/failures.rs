@@ -213,7 +213,7 @@ fn a_rank_that_panics_ends_the_job() {
 #[test]
 #[ignore = "needs MPI"]
 fn a_rank_that_leaves_early_ends_the_job_even_if_it_lives_on() {
-    ends_the_job(&["told: Err(", "rank 1 makes `leave"], |cluster| {
+    ends_the_job(&["told: Err(", "rank 1 has exited or dropped"], |cluster| {
         drop(cluster);
         sleep_for_good();
     });
@@ -222,9 +222,10 @@ fn a_rank_that_leaves_early_ends_the_job_even_if_it_lives_on() {
 #[test]
 #[ignore = "needs MPI"]
 fn a_rank_that_exits_early_ends_the_job() {
-    ends_the_job(&["told: Err(", "rank 1 makes `leave"], |_cluster| {
-        std::process::exit(0)
-    });
+    ends_the_job(
+        &["told: Err(", "rank 1 has exited or dropped"],
+        |_cluster| std::process::exit(0),
+    );
 }
 
 #[test]

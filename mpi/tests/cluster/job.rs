@@ -95,3 +95,11 @@ impl Job {
 pub fn sleep_for_good() {
     std::thread::sleep(2 * LIMIT);
 }
+
+/// Waits for `condition`, and gives up after looking for half a minute.
+pub fn comes_true(condition: impl Fn() -> bool) -> bool {
+    (0..30_000).any(|_| {
+        std::thread::sleep(Duration::from_millis(1));
+        condition()
+    })
+}

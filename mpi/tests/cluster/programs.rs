@@ -258,7 +258,11 @@ impl Program<'_> {
             agree(found.map(<[u32]>::to_vec), slot.contents.clone());
         } else {
             let error = found.unwrap_err();
-            assert!(error.to_string().contains("`gather` it first"), "{error}");
+            let text = error.to_string();
+            assert!(
+                text.contains("`gather` it first") && text.contains(file!()),
+                "{text}"
+            );
         }
     }
 

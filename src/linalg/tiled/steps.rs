@@ -87,7 +87,8 @@ impl Steps {
     /// The steps that finish a column and take it out of the rest, with their priorities.
     ///
     /// Column after column, that is the right-looking order. It suits a cluster, where a rank needs
-    /// copies of only the few columns that are being taken out.
+    /// copies of only the few columns that are being taken out. Within a stage the left columns
+    /// go first, so a rank can take the tile that each column needs when it comes to that column.
     pub(super) fn of_column(self, source: usize) -> impl Iterator<Item = (Step, i32)> {
         let tiles = self.tiles;
         (source..tiles).flat_map(move |col| {
@@ -99,7 +100,7 @@ impl Steps {
                     Step::Potrf { .. } | Step::Syrk { .. } => 0,
                     Step::Trsm { .. } | Step::Gemm { .. } => 1,
                 };
-                let urgency = 3 * (tiles - stage) - rank;
+                let urgency = (3 * (tiles - stage) - rank) * tiles - col;
                 (step, urgency.try_into().unwrap_or(i32::MAX))
             })
         })

@@ -26,7 +26,7 @@ pub struct Fold<I: Items, F> {
 }
 
 /// A fold whose brackets depend only on the number of items.
-pub struct Reproducible<I: Items, F>(Fold<I, F>);
+pub struct Reproducible<I: Items, F>(pub(super) Fold<I, F>);
 
 impl<I: Items, F> Fold<I, F> {
     #[inline]
@@ -50,7 +50,7 @@ impl<I: Items, F> Fold<I, F> {
 
 /// Frozen models promise the same bits on every run, so the brackets must not follow the plan.
 #[inline]
-fn needs_fixed_brackets(call: &Call) -> bool {
+pub(super) fn needs_fixed_brackets(call: &Call) -> bool {
     call.plan.is_none() && is_frozen()
 }
 
@@ -99,20 +99,33 @@ impl<I: Items<Item: Send>, F: Fn(I::Item, I::Item) -> I::Item + Sync> Job for Fo
             Route::Inline => return unsafe { fold_onto(initial, &items, 0..count, &operation) },
             route => route,
         };
-        let parts = Mutex::new(Vec::new());
-        cover(route, count, &|range| {
-            // SAFETY: `cover` gives each index below `count` to one call, and no empty range.
-            let part = (range.start, unsafe { fold_run(&items, range, &operation) });
-            parts
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(part);
-        });
-        let mut parts = parts.into_inner().unwrap_or_else(PoisonError::into_inner);
-        parts.sort_by_key(|(start, _)| *start);
-        let parts = parts.into_iter().map(|(_, part)| part).collect();
+        // SAFETY: the items are taken only there.
+        let parts = unsafe { fold_parts(&items, route, &operation) };
         combine(initial, parts, &operation, call)
     }
+}
+
+/// The folds of the runs into which `route` cuts a row that is not empty, in order.
+///
+/// # Safety
+/// None of the items is taken elsewhere.
+pub(super) unsafe fn fold_parts<I: Items<Item: Send>>(
+    items: &I,
+    route: Route<'_>,
+    operation: &(impl Fn(I::Item, I::Item) -> I::Item + Sync),
+) -> Vec<I::Item> {
+    let parts = Mutex::new(Vec::new());
+    cover(route, items.count(), &|range| {
+        // SAFETY: `cover` gives each index to one call, and no empty range.
+        let part = (range.start, unsafe { fold_run(items, range, operation) });
+        parts
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(part);
+    });
+    let mut parts = parts.into_inner().unwrap_or_else(PoisonError::into_inner);
+    parts.sort_by_key(|(start, _)| *start);
+    parts.into_iter().map(|(_, part)| part).collect()
 }
 
 impl<I: Items, F> Sealed for Reproducible<I, F> {}
@@ -130,16 +143,8 @@ impl<I: Items<Item: Send>, F: Fn(I::Item, I::Item) -> I::Item + Sync> Job for Re
             initial,
             operation,
         } = self.0;
-        let size = block_size(items.count());
-        let blocks = Blocks {
-            items,
-            size,
-            operation: &operation,
-        };
-        let call = &Call {
-            estimate: call.estimate.map(|item| item * size as f64),
-            ..call.clone()
-        };
+        let (blocks, call) = Blocks::new(items, &operation, call);
+        let call = &call;
         match (
             call.route::<Self>(Form::Map, blocks.count()),
             blocks.count(),
@@ -158,13 +163,29 @@ fn block_size(items: usize) -> usize {
 }
 
 /// A row whose items are the folds of runs of another.
-struct Blocks<'a, I, F> {
+pub(super) struct Blocks<'a, I, F> {
     items: I,
     size: usize,
     operation: &'a F,
 }
 
-impl<I: Items, F: Fn(I::Item, I::Item) -> I::Item + Sync> Blocks<'_, I, F> {
+impl<'a, I: Items, F: Fn(I::Item, I::Item) -> I::Item + Sync> Blocks<'a, I, F> {
+    /// With `call` as it is for blocks.
+    #[inline]
+    pub(super) fn new(items: I, operation: &'a F, call: &Call) -> (Self, Call) {
+        let size = block_size(items.count());
+        let call = Call {
+            estimate: call.estimate.map(|item| item * size as f64),
+            ..call.clone()
+        };
+        let blocks = Self {
+            items,
+            size,
+            operation,
+        };
+        (blocks, call)
+    }
+
     /// Folds some blocks with the brackets of [`combine`], and no allocation.
     ///
     /// # Safety
@@ -236,7 +257,7 @@ unsafe fn fold_onto<I: Items>(
 }
 
 /// Combines neighbours, round after round. The brackets depend only on the number of parts.
-fn combine<T: Send>(
+pub(super) fn combine<T: Send>(
     initial: T,
     mut parts: Vec<T>,
     operation: &(impl Fn(T, T) -> T + Sync),

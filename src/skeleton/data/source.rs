@@ -159,7 +159,7 @@ macro_rules! integers {
 integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 
 pub struct Counting<T> {
-    first: T,
+    pub(super) first: T,
     count: usize,
 }
 

@@ -57,3 +57,18 @@ pub fn is_busy() -> bool {
         cpu.running().0 + cpu.queue().len() >= cpu.workers().max(1)
     })
 }
+
+/// Whether the rank has several ready calls for each worker, and the next is more urgent than `priority`.
+/// With another context or a GPU, it cannot tell that those have enough to do.
+pub fn is_busy_above(priority: i32) -> bool {
+    const READY_FOR_EACH_WORKER: usize = 4;
+    let [context] = &startup::contexts()[..] else {
+        return false;
+    };
+    let resources = &context.inner().resources;
+    let (workers, queue) = (resources.cpu.workers(), resources.cpu.queue());
+    workers > 0
+        && resources.gpus.found() == 0
+        && queue.len() >= READY_FOR_EACH_WORKER * workers
+        && !queue.lets_pass(priority, None)
+}

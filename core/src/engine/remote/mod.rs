@@ -11,15 +11,15 @@ pub mod tree;
 
 use std::panic::Location;
 
-pub use machine::{allowed_cores, is_busy, keep_to_share, spawn};
+pub use machine::{allowed_cores, is_busy, is_busy_above, keep_to_share, spawn};
 pub use transfer::{Turn, discard, make_room, receive, send};
 
-pub use super::rank::{Answer, Peers, Share, check_caller};
+pub use super::rank::{Answer, Apart, Peers, Share, check_caller};
 use super::route::ROUTER;
 pub use super::route::{Call, Reduction, Route, Router, Use, mix};
 use super::{rank, wait};
 use crate::memory::Buffer;
-pub use crate::memory::{Home, Site};
+pub use crate::memory::{Home, Site, has_many_copies};
 use crate::{Result, cpu, observe, thread};
 
 /// Makes this process a rank for good, with its share of its machine's cores and GPUs.
@@ -63,9 +63,13 @@ pub fn contain<R>(code: impl FnOnce() -> R) -> Option<R> {
 }
 
 impl Answer {
-    /// Waits as for a task. Only one clone may.
-    pub fn wait(self) -> Result<Vec<u8>> {
-        wait::for_signal(&self.0, None)?;
-        self.0.take().expect("only one waits")
+    /// Waits, as for a task, until it has been given.
+    pub fn wait(&self) -> Result<()> {
+        wait::for_signal(&self.0, None)
+    }
+
+    /// What has been given. Only one clone may take it.
+    pub fn take(self) -> Result<Vec<u8>> {
+        self.0.take().expect("it has been given")
     }
 }
