@@ -32,18 +32,56 @@ static ORPHANED_BYTES: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::
 /// One contiguous array, valid in some memories. Clones share it.
 pub struct Buffer {
     shared: ManuallyDrop<Arc<Shared>>,
-    kind: Kind,
+    tag: Tag,
+}
+
+/// The address of the buffer's home or null, with the handle's [`Kind`] in its lowest bits. So a call that
+/// runs on another rank need not load `Shared`.
+#[derive(Clone, Copy)]
+struct Tag(*const Home);
+
+// SAFETY: it stands for a `&Home`.
+unsafe impl Send for Tag {}
+// SAFETY: as above.
+unsafe impl Sync for Tag {}
+
+impl Tag {
+    const KIND: usize = 3;
+
+    fn new(shared: &Shared, kind: Kind) -> Self {
+        let home = shared.home.as_deref();
+        Self(home.map_or(std::ptr::null(), std::ptr::from_ref)).with(kind)
+    }
+
+    #[inline]
+    fn kind(self) -> Kind {
+        match self.0.addr() & Self::KIND {
+            0 => Kind::Original,
+            1 => Kind::OfOriginal,
+            _ => Kind::Counted,
+        }
+    }
+
+    #[inline]
+    fn with(self, kind: Kind) -> Self {
+        Self(self.home().map_addr(|it| it | kind as usize))
+    }
+
+    #[inline]
+    fn home(self) -> *const Home {
+        self.0.map_addr(|it| it & !Self::KIND)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     /// The program's own, of which a buffer has one at most. It and its clones have one of the `Arc`'s
     /// references between them, which the last of them drops.
-    Original,
+    Original = 0,
     /// Such a clone, which is what a pending call has.
-    OfOriginal,
+    OfOriginal = 1,
     /// Any other has a reference to itself.
-    Counted,
+    Counted = 2,
 }
 
 /// Refers to a buffer, and does not keep it alive.
@@ -79,7 +117,7 @@ pub(crate) fn orphaned_bytes() -> usize {
 impl Clone for Buffer {
     #[inline]
     fn clone(&self) -> Self {
-        if self.kind != Kind::Original {
+        if self.tag.kind() != Kind::Original {
             return self.counted();
         }
         self.shared.made.add();
@@ -87,7 +125,7 @@ impl Clone for Buffer {
         let shared = unsafe { std::ptr::read(&self.shared) };
         Self {
             shared,
-            kind: Kind::OfOriginal,
+            tag: self.tag.with(Kind::OfOriginal),
         }
     }
 }
@@ -95,7 +133,7 @@ impl Clone for Buffer {
 impl Drop for Buffer {
     #[inline]
     fn drop(&mut self) {
-        let is_last = match self.kind {
+        let is_last = match self.tag.kind() {
             Kind::OfOriginal => self.shared.balance.remove(),
             Kind::Counted => true,
             Kind::Original => self.leave_to_clones(),
@@ -153,7 +191,9 @@ impl Buffer {
             false => Self::absent::<T>(len)?,
         };
         home.count_if_here(buffer.size());
-        Arc::get_mut(&mut buffer.shared).expect("it is new").home = Some(Box::new(home));
+        let shared = Arc::get_mut(&mut buffer.shared).expect("it is new");
+        shared.home = Some(Box::new(home));
+        buffer.tag = Tag::new(shared, buffer.tag.kind());
         Ok(buffer)
     }
 
@@ -181,7 +221,8 @@ impl Buffer {
     /// Where it lives, if it is distributed.
     #[inline]
     pub fn home(&self) -> Option<&Home> {
-        self.shared.home.as_deref()
+        // SAFETY: it is null, or points at the home that `shared` keeps.
+        unsafe { self.tag.home().as_ref() }
     }
 
     /// Whether the program may have `access` itself, which it may unless this is distributed.
@@ -238,22 +279,23 @@ impl Buffer {
 
     /// Its memory has passed to other buffers of the program's, so it will be no orphan.
     pub(super) fn given_up(mut self) -> Self {
-        if self.kind == Kind::Original {
+        if self.tag.kind() == Kind::Original {
             // It stays as one of its own clones, so it is not the last.
             self.shared.made.add();
             self.shared.balance.remove_owner(&self.shared.made);
-            self.kind = Kind::OfOriginal;
+            self.tag = self.tag.with(Kind::OfOriginal);
         }
         self
     }
 
     fn counted(&self) -> Self {
-        Self::of(Arc::clone(&self.shared), Kind::Counted)
+        let (shared, tag) = (self.shared.clone(), self.tag.with(Kind::Counted));
+        Self { shared, tag }
     }
 
     fn of(shared: Arc<Shared>, kind: Kind) -> Self {
-        let shared = ManuallyDrop::new(shared);
-        Self { shared, kind }
+        let (tag, shared) = (Tag::new(&shared, kind), ManuallyDrop::new(shared));
+        Self { shared, tag }
     }
 
     fn with_size(size: usize, storage: Storage, kind: Kind) -> Self {
