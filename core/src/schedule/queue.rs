@@ -162,6 +162,12 @@ impl ReadyQueue {
         }
     }
 
+    /// Whether the next job is known to be more urgent than `priority`.
+    pub(crate) fn is_next_above(&self, priority: i32) -> bool {
+        let queues = self.per_worker.as_ref();
+        queues.is_some_and(|queues| !queues.lets_pass(priority, None))
+    }
+
     /// Whether `worker` has no job of its own, and less than a batch has been submitted.
     #[inline]
     pub(crate) fn has_only_a_trickle(&self, worker: usize) -> bool {

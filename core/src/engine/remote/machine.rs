@@ -70,5 +70,5 @@ pub fn is_busy_above(priority: i32) -> bool {
     workers > 0
         && resources.gpus.found() == 0
         && queue.len() >= READY_FOR_EACH_WORKER * workers
-        && !queue.lets_pass(priority, None)
+        && queue.is_next_above(priority)
 }
