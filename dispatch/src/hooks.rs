@@ -64,6 +64,7 @@ static HOOKS: OnceLock<&'static dyn Hooks> = OnceLock::new();
 
 /// Puts hooks in force. Only the first call counts.
 pub fn set(hooks: &'static dyn Hooks) {
+    crate::started::note();
     HOOKS.get_or_init(|| hooks);
 }
 

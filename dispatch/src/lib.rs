@@ -20,6 +20,7 @@ pub mod list;
 #[doc(hidden)]
 pub mod model;
 pub mod platform;
+mod started;
 #[doc(hidden)]
 pub mod sync;
 #[doc(hidden)]

@@ -93,7 +93,7 @@ fn name(items: &[u32]) -> &'static str {
 #[test]
 fn always_if_decides_with_no_model() {
     Isolated::new().run(|| {
-        assert_eq!(name(&[7, 0, 0, 0]), "lucky");
+        assert!((0..300).all(|_| name(&[7, 0, 0, 0]) == "lucky"));
         CLASSES.store(0, Relaxed);
         assert!((0..10_000).all(|_| name(&[7, 0, 0, 0]) == "lucky"));
         assert_eq!(CLASSES.load(Relaxed), 0);

@@ -6,6 +6,7 @@ mod allocation;
 mod components;
 mod control;
 mod damage;
+mod deferral;
 mod driver;
 mod emulated;
 mod hints;

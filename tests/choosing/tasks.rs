@@ -126,3 +126,27 @@ fn frozen_built_in_components_give_the_same_bits_in_every_call_and_process() {
     });
     assert!(is_child() || bits[0] == bits[1]);
 }
+
+#[component]
+fn nothing(x: &mut Vector<u8>) {
+    #[variant(parallel)]
+    #[flow(RW)]
+    fn team(_: &mut [u8]) {}
+}
+
+#[test]
+fn a_parallel_variant_pays_for_waking_its_team() {
+    Isolated::new().env("VARIFLOW_CORES", "2").run(|| {
+        let mut x = Vector::zeros(1);
+        // A call that has to start with one worker has no team, and is another candidate.
+        let sample = (0..100).find_map(|_| {
+            let recording = variflow::statistics::Statistics::record();
+            nothing(&mut x).wait().unwrap();
+            let explanation = nothing::call(&mut x).explain().unwrap();
+            let prediction = explanation.candidates[0].prediction?;
+            let inside = recording.statistics().variants[0].seconds;
+            (prediction.samples > 0).then_some((prediction.run?, inside))
+        });
+        assert!(sample.is_some_and(|it| it.0 > it.1), "{sample:?}");
+    });
+}

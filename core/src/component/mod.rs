@@ -68,7 +68,7 @@ pub mod private {
     pub use super::task::{Entries, Held, TaskComponent, task_variants};
     pub use super::view::{Accelerator, Address, Borrowed, Fields, mode};
     pub use crate::container::raw::{Accumulator, Argument, Input, Output};
-    pub use crate::engine::{Sharing, install, set_up};
+    pub use crate::engine::{Sharing, install, may_wait, set_up};
     pub use crate::memory::Buffer;
     pub use crate::plan::Ambient;
 }

@@ -5,8 +5,9 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracing_core::callsite::{self, Callsite};
-use tracing_core::{Interest, Kind, Level, Metadata, metadata};
+use tracing_core::{Interest, Kind, Level, LevelFilter, Metadata, metadata};
 use variflow_dispatch::hooks::{self, Hooks, LoadMeasure, Observed};
+use variflow_dispatch::model::Identity;
 
 use super::{Context, parallel, startup};
 use crate::{Result, error, observe, platform, store};
@@ -20,6 +21,17 @@ pub fn install() {
         hooks::set(&Runtime);
         callsite::register(&SUBSCRIBERS);
     });
+}
+
+/// Whether a hinted call may run without [`install`]: nobody listens, and no saved model would
+/// overrule the hints. Only an instance's first call, which says which it is, looks for the latter.
+#[inline]
+pub fn may_wait(first: Option<&Identity>) -> bool {
+    let is_set = |name| std::env::var_os(name).is_some();
+    LevelFilter::current() < Level::TRACE
+        && first.is_none_or(|identity| {
+            !is_set("VARIFLOW_TRACE") && !is_set("VARIFLOW_PLATFORM") && !store::is_urgent(identity)
+        })
 }
 
 struct Runtime;

@@ -47,7 +47,7 @@ pub use context::Context;
 pub(crate) use context::{Cores, Machine, Wish};
 pub use explain::explain;
 pub(crate) use handover::regroup;
-pub use hooks::install as set_up;
+pub use hooks::{install as set_up, may_wait};
 pub(crate) use host::fetch;
 pub(crate) use hypervisor::Supervisor;
 pub use hypervisor::{Hypervisor, HypervisorBuilder};

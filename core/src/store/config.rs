@@ -71,7 +71,8 @@ impl Config {
     }
 }
 
-fn default_home() -> Option<PathBuf> {
+#[inline]
+pub(super) fn default_home() -> Option<PathBuf> {
     let var = |name| env::var_os(name).filter(|value| !value.is_empty());
     if let Some(home) = var("VARIFLOW_HOME") {
         return Some(home.into());

@@ -14,6 +14,7 @@ use crate::error::Result;
 const LOCK_ATTEMPTS: u32 = 1000;
 const LOCK_PAUSE: Duration = Duration::from_millis(3);
 
+#[inline]
 pub(super) fn path(home: &Path) -> PathBuf {
     home.join("models")
 }

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use variflow_dispatch::choose::control;
 use variflow_dispatch::model::saved::Store;
-use variflow_dispatch::model::{self, Costs};
+use variflow_dispatch::model::{self, Costs, Identity};
 
 use crate::error::{Error, ErrorKind, Result, warn};
 use folder::Folder;
@@ -93,8 +93,18 @@ fn save_component(costs: &Costs, folder: &Folder) -> Result<()> {
 }
 
 /// Beside a model's file: the least work for which a call that has a hint should read it first.
+#[inline]
 fn early_name(model: &str) -> String {
-    format!("{model}.from")
+    model.to_owned() + ".from"
+}
+
+/// Whether a component has such a file. It is for before the settings have been read.
+#[inline]
+pub(crate) fn is_urgent(identity: &Identity) -> bool {
+    let (Some(model), Some(home)) = (identity.file_name(), config::default_home()) else {
+        return false;
+    };
+    folder::path(&home).join(early_name(&model)).exists()
 }
 
 fn worth_loading_from(model: &str) -> Option<u64> {

@@ -4,14 +4,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::hooks;
 use crate::model::{self, Costs, Identity};
 use crate::sync::Mutex;
 use crate::variant::{Hint, VariantInfo, position};
 use crate::{Error, ErrorKind, Result};
+use crate::{hooks, started};
 
 /// Where there is no clock, nothing can be learned.
-const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+pub(crate) const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
 
 /// One word that tells a component's calls how far they can go without the chooser. All instances
 /// of a generic component share it.
@@ -87,6 +87,7 @@ impl Shortcut {
 
     /// Pins a variant by name in every instance that has it, or ends the pin.
     pub(crate) fn pin(&'static self, variant: Option<&str>) {
+        started::note();
         *self.pin.lock() = Some(variant.map(str::to_owned));
         self.refresh(&INSTANCES.lock());
     }
@@ -200,6 +201,7 @@ pub fn is_frozen() -> bool {
 
 /// Has every plain call go through `Hooks::observe`, until as many [`remove_listener`]s follow.
 pub fn add_listener() {
+    started::note();
     LISTENERS.fetch_add(1, Relaxed);
     refresh_all();
 }
@@ -234,6 +236,13 @@ fn pinned_by_environment(costs: &Costs) -> Option<&'static str> {
     };
     let mut pins = environment().pins.iter();
     Some(&pins.rfind(|pin| is_named(&pin.0))?.1)
+}
+
+/// Whether either of the variables that [`environment`] reads is set.
+#[inline]
+pub(crate) fn has_variables() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some();
+    is_set("VARIFLOW_EXPLORE") || is_set("VARIFLOW_PIN")
 }
 
 fn environment() -> &'static Environment {

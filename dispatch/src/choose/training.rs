@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::model;
+use crate::{model, started};
 
 static SESSIONS: AtomicUsize = AtomicUsize::new(0);
 static TRIALS: AtomicU64 = AtomicU64::new(0);
@@ -17,6 +17,7 @@ pub struct Training {
 impl Training {
     /// Starts training.
     pub fn begin() -> Self {
+        started::note();
         SESSIONS.fetch_add(1, Relaxed);
         model::all().iter().for_each(|costs| costs.unsettle());
         let trials_seen = TRIALS.load(Relaxed);

@@ -3,6 +3,7 @@
 mod ambient;
 mod call;
 mod condition;
+mod deferral;
 mod feature;
 pub mod measure;
 mod nesting;
@@ -36,6 +37,7 @@ pub mod private {
     pub use super::table::{Chosen, OfPlain, PlainComponent, PlainOffer, plain_variants};
     pub use super::verify::{Compared, Copied, Lent, Verifiable, Verifier, lend, look};
     pub use crate::hooks::install;
+    pub use crate::model::Identity;
     pub use crate::variant::{Declaration, Hint, Hints};
 
     /// `Same<_>` is a type to infer that can span the user's tokens, for an error to point at.
@@ -43,4 +45,10 @@ pub mod private {
 
     /// Called before a component's table is made. `variflow` has its own, which installs hooks.
     pub fn set_up() {}
+
+    /// Whether the runtime lets a hinted call put off `set_up`. `variflow` has its own too.
+    #[inline]
+    pub fn may_wait(_: Option<&Identity>) -> bool {
+        true
+    }
 }

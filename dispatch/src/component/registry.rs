@@ -2,6 +2,7 @@
 
 use std::any::{Any, TypeId};
 
+use super::deferral::Deferral;
 use super::recent::Recent;
 use crate::Result;
 use crate::choose::control::Shortcut;
@@ -27,6 +28,8 @@ pub trait Component {
     const IS_SAVED: bool = true;
     /// Called before its table is made.
     const SET_UP: fn();
+    /// Whether a hinted call may put that off. An instance's first call says which it is.
+    const MAY_WAIT: fn(Option<&Identity>) -> bool;
 
     /// A static that all instances share.
     fn instances() -> &'static Instances;
@@ -37,6 +40,7 @@ pub trait Component {
 pub struct Instances {
     pub(super) shortcut: Shortcut,
     pub(super) recent: Recent,
+    pub(super) deferral: Deferral,
     tables: List<Instance>,
 }
 
@@ -59,6 +63,7 @@ impl Instances {
         Self {
             shortcut: Shortcut::new(),
             recent: Recent::new(),
+            deferral: Deferral::new(),
             tables: List::new(),
         }
     }
@@ -143,6 +148,17 @@ impl Registry {
         }
     }
 
+    /// Whether the instance with this key has outside variants.
+    #[inline]
+    pub(super) fn has_any(wanted: TypeId) -> bool {
+        #[cfg(feature = "of")]
+        let may_have = !OUTSIDE_VARIANTS.is_empty();
+        #[cfg(not(feature = "of"))]
+        let may_have = false;
+        // SAFETY: none is run.
+        may_have && !unsafe { Self::collect(wanted) }.is_empty()
+    }
+
     /// The outside variants of the instance with this key, in an order that linking does not change.
     ///
     /// # Safety
@@ -202,15 +218,19 @@ pub const fn processor(on_gpu: bool) -> Processor {
 
 /// The model of an instance, whose first `own` variants are in the component's body.
 pub fn costs<C: Component>(declarations: Vec<Declaration>, own: usize) -> &'static Costs {
-    let identity = Identity {
+    let variants = rows(C::PATH, C::FINGERPRINT, declarations);
+    Costs::of(identity::<C>(), &variants, &C::instances().shortcut, own)
+}
+
+#[inline]
+pub(super) fn identity<C: Component>() -> Identity {
+    Identity {
         component: C::PATH,
         instance: instance::<C>(),
         version: C::VERSION.unwrap_or_default(),
         is_in_program: C::PROGRAM.is_some(),
         is_saved: C::IS_SAVED,
-    };
-    let variants = rows(C::PATH, C::FINGERPRINT, declarations);
-    Costs::of(identity, &variants, &C::instances().shortcut, own)
+    }
 }
 
 /// A component's `pin`, or with no `name` its `unpin`.

@@ -1,5 +1,6 @@
 //! Runs a plain call, by the shortest way that is open to it.
 
+use super::deferral::Deferred;
 use super::pending::{Asked, Lead, Pending};
 use super::recent::Tag;
 use super::registry::Component;
@@ -123,9 +124,23 @@ pub(super) fn ask<P: Pending>(
             class,
             forced,
         };
-        let measurement = Measurement::begin(costs::<P>(), query, &mut Asked(&pending), timing);
+        let (conditions, mut measurement) = (&mut Asked(&pending), None);
+        let deferred = Deferred::begin::<P::Component>(query, conditions);
+        let variant = match &deferred {
+            Some(deferred) => deferred.variant,
+            None => {
+                let begun = Measurement::begin(costs::<P>(), query, conditions, timing);
+                measurement.insert(begun).variant
+            }
+        };
+        let output = pending.run(Chosen(variant));
+        if let Some(deferred) = deferred {
+            deferred.finish::<P::Component>(query);
+        }
+        let Some(measurement) = measurement else {
+            return output;
+        };
         let bucket = measurement.bucket;
-        let output = pending.run(Chosen(measurement.variant));
         measurement.finish();
         // A bucket that classes share has no tag of its own.
         if !costs::<P>().has_too_many_classes() {

@@ -91,6 +91,7 @@ impl Costs {
             let theirs = other.variants.iter().map(fingerprint);
             other.identity() == Some(&identity) && theirs.eq(variants.iter().map(fingerprint))
         };
+        crate::started::note();
         let mut all = ALL.lock();
         let registration = Registration {
             identity,

@@ -106,6 +106,7 @@ impl Parts<'_> {
                 const PROGRAM: ::core::option::Option<&'static str> = ::core::option_env!("CARGO_BIN_NAME");
                 const IS_SAVED: bool = #is_saved;
                 const SET_UP: fn() = #PRIVATE::set_up;
+                const MAY_WAIT: fn(::core::option::Option<&#PRIVATE::Identity>) -> bool = #PRIVATE::may_wait;
 
                 #[inline(always)]
                 fn instances() -> &'static #PRIVATE::Instances {

@@ -9,7 +9,7 @@ use crate::model::{Bucket, Cell, Costs, WorkerKind};
 
 /// Calls that have a hint to go by do not read the file until they have taken so many seconds.
 /// Reading takes about a fiftieth of that.
-pub(super) const HINTED_SECONDS: f64 = 5e-3;
+pub(crate) const HINTED_SECONDS: f64 = 5e-3;
 
 /// How far a model has got with its file.
 #[derive(Debug)]

@@ -10,13 +10,14 @@ mod shipped;
 
 use std::sync::OnceLock;
 
+pub(crate) use load::HINTED_SECONDS;
 pub(super) use load::Loading;
 pub use record::{Samples, SavedModel, SavedSize};
 #[cfg(feature = "models")]
 pub use shipped::load_models;
 
 use super::bucket::ClassKey;
-use super::{Candidate, Costs};
+use super::{Candidate, Costs, Identity};
 use crate::hash;
 
 /// How the names of models' files end.
@@ -44,15 +45,36 @@ impl Store {
     }
 }
 
+impl Identity {
+    /// The name of its file, if it has one and no earlier model looked just the same.
+    #[inline]
+    pub fn file_name(&self) -> Option<String> {
+        self.is_saved
+            .then(|| file_name(self.component, self.instance))
+    }
+}
+
+/// A short process needs this before its first call, so it keeps clear of the formatting code.
+#[inline]
+fn file_name(component: &str, instance: &str) -> String {
+    let name = component.rsplit(':').next().unwrap_or_default();
+    let portable = |c: &char| c.is_ascii_alphanumeric() || *c == '_';
+    let name = name.chars().filter(portable).take(64);
+    let hash = hash::of_bytes(component.bytes().chain([b' ']).chain(instance.bytes()));
+    let digit = |place: u32| char::from(b"0123456789abcdef"[(hash >> (4 * place)) as usize % 16]);
+    let digits = (0..16).rev().map(digit);
+    name.chain(['-'])
+        .chain(digits)
+        .chain(['.'])
+        .chain(EXTENSION.chars())
+        .collect()
+}
+
 impl Costs {
     /// The name of its file, if it has one.
     pub fn file_name(&self) -> Option<String> {
         let component = self.identity().filter(|it| it.is_saved)?.component;
-        let name = component.rsplit("::").next().unwrap_or_default();
-        let portable = |c: &char| c.is_ascii_alphanumeric() || *c == '_';
-        let name: String = name.chars().filter(portable).take(64).collect();
-        let hash = hash::of_text(&format!("{component} {}", self.instance_name()));
-        Some(format!("{name}-{hash:016x}.{EXTENSION}"))
+        Some(file_name(component, &self.instance_name()))
     }
 
     fn instance_name(&self) -> String {

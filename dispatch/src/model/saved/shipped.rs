@@ -28,6 +28,7 @@ pub fn load_models(bytes: &[u8]) -> crate::Result<()> {
             _ if !contents.has_header => "they are not a file from `variflow models export`".into(),
             Some(line) => format!("line {line} is damaged"),
             None => {
+                crate::started::note();
                 SHIPPED.lock().extend(contents.records);
                 crate::model::all()
                     .iter()
