@@ -57,6 +57,7 @@ impl Stopwatch {
     }
 
     #[cold]
+    #[inline]
     fn start_afresh() -> Self {
         let checkpoint = system::usage();
         CHECKPOINT.set(checkpoint);
@@ -72,6 +73,7 @@ impl Stopwatch {
 
     /// What [`elapsed`](Self::elapsed) gave a serial call, less any time for which the thread was
     /// pre-empted. `None` if too little is left. `expected` is the call's estimate.
+    #[inline]
     pub fn correct(&self, seconds: f64, expected: Option<f64>) -> Option<f64> {
         correct(self.checkpoint, seconds, expected)
     }
@@ -128,6 +130,7 @@ impl Costs {
     }
 }
 
+#[inline]
 fn correct(checkpoint: Option<Usage>, seconds: f64, expected: Option<f64>) -> Option<f64> {
     let is_overrun = seconds > OVERRUN * expected.unwrap_or(0.0) + OVERRUN_SECONDS;
     let Some((before, now)) = checkpoint
@@ -189,6 +192,7 @@ mod system {
     }
 
     #[allow(clippy::useless_conversion, reason = "a `c_long` may have 32 bits")]
+    #[inline]
     pub fn usage() -> Option<Usage> {
         let mut usage = MaybeUninit::<libc::rusage>::zeroed();
         // SAFETY: it only writes to the `rusage`, which is valid as zeros.

@@ -6,11 +6,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::time::Instant;
 
 use super::registry::{self, Registry};
 use super::table::{PlainComponent, Table};
-use crate::choose::{Conditions, Query, control};
+use crate::choose::{Conditions, Query, Stopwatch, control};
 use crate::model::saved::HINTED_SECONDS;
 use crate::model::{Candidate, Costs, WorkerKind};
 use crate::variant::{Declaration, Hint};
@@ -34,7 +33,7 @@ pub(super) struct Deferral {
 pub(super) struct Deferred {
     pub variant: usize,
     hint: Hint,
-    start: Instant,
+    stopwatch: Stopwatch,
 }
 
 impl Deferral {
@@ -71,19 +70,20 @@ impl Deferred {
         (!C::OWN[variant].parallel).then(|| Self {
             variant,
             hint,
-            start: Instant::now(),
+            stopwatch: Stopwatch::start(),
         })
     }
 
     /// Notes that the variant has returned. A long call is worth a model, even as the process's only one.
     #[inline]
     pub fn finish<C: PlainComponent>(self, query: Query) {
-        let elapsed = self.start.elapsed();
-        let nanos = elapsed.as_nanos().min(MOST_NANOS.into()) as u32;
+        let Some(seconds) = self.stopwatch.correct(self.stopwatch.elapsed(), None) else {
+            return;
+        };
+        let nanos = MOST_NANOS.min((seconds * 1e9) as u32);
         C::instances().deferral.nanos.fetch_add(nanos, Relaxed);
         if nanos == MOST_NANOS && self.hint == Hint::Prefer {
-            let costs = Table::of::<C>().costs;
-            record(costs, query, self.variant, elapsed.as_secs_f64());
+            record(Table::of::<C>().costs, query, self.variant, seconds);
         }
     }
 }
