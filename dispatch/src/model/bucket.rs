@@ -19,6 +19,14 @@ const EARLY_SAMPLES: f64 = 4.0;
 const EARLY_WATCHED: f64 = 1024.0;
 pub(super) const ALWAYS_WATCHED: f64 = 2000.0;
 
+/// A timed call costs a microsecond or two, which comes to 2% or more. So a trusted leader is timed
+/// this many times less often.
+const TRUSTED_SPACING: f64 = 4.0;
+
+/// One is trusted if it is preferred or has so many samples, and slow calls are under this share of its time.
+const MANY_SAMPLES: u64 = 1024;
+const LIGHT_TAIL: f64 = 0.1;
+
 /// A call counts for at least so many nanoseconds.
 const LEAST_CHARGE: i32 = 16;
 
@@ -231,8 +239,12 @@ impl Bucket {
             EARLY_SAMPLES
         };
         let early = f64::from(INTERVAL) * samples / calls.max(1.0);
-        let charge =
-            ((nanos / f64::from(depth + 1)).max(early) as i32).clamp(LEAST_CHARGE, INTERVAL);
+        let is_trusted = cells().any(|it| {
+            (self.preferred() == Some(variant) || it.samples() >= MANY_SAMPLES)
+                && Some(it.tail_seconds(1.0) / LIGHT_TAIL) < it.seconds(1.0)
+        });
+        let spacing = f64::from(depth + 1) * if is_trusted { TRUSTED_SPACING } else { 1.0 };
+        let charge = ((nanos / spacing).max(early) as i32).clamp(LEAST_CHARGE, INTERVAL);
         let watches_all = nanos >= ALWAYS_WATCHED || calls < EARLY_WATCHED || has_slow_calls;
         let floor = match watches_all {
             true => i32::MAX,

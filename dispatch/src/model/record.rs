@@ -163,7 +163,9 @@ impl Costs {
     ) {
         let cost = sample.seconds * cell.rate;
         let calls = f64::from(sample.calls.max(1.0));
-        cell.calls.add(calls);
+        // The untimed calls before a trial were the leader's.
+        cell.calls
+            .add(if run == Run::Ordinary { calls } else { 1.0 });
         // Each level of a recursion spends the same time again. These shares add up to two.
         let depth = f64::from(sample.depth);
         let share = 2.0 / ((depth + 1.0) * (depth + 2.0));
