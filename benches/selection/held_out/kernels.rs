@@ -1,7 +1,7 @@
 //! The code that the held-out components choose between.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::collections::{BinaryHeap, HashSet, VecDeque};
 
 /// How many items two sorted sets share.
 #[inline(never)]
@@ -98,4 +98,46 @@ pub fn merge_sort(items: &mut [u32], sort: &dyn Fn(&mut [u32])) {
         right += usize::from(takes_right);
         left += usize::from(!takes_right);
     }
+}
+
+/// The `count` smallest items, in any order.
+#[inline(never)]
+pub fn smallest_by_heap(items: &[u32], count: usize) -> Vec<u32> {
+    let mut heap = BinaryHeap::from(items[..count].to_vec());
+    for &item in &items[count..] {
+        if let Some(mut largest) = heap.peek_mut().filter(|largest| item < **largest) {
+            *largest = item;
+        }
+    }
+    heap.into_vec()
+}
+
+#[inline(never)]
+pub fn smallest_by_selecting(items: &[u32], count: usize) -> Vec<u32> {
+    items.to_vec().select_nth_unstable(count).0.to_vec()
+}
+
+/// The largest item of each window.
+#[inline(never)]
+pub fn maxima_by_scanning(items: &[u32], width: usize) -> Vec<u32> {
+    let largest = |window: &[u32]| window.iter().copied().fold(0, u32::max);
+    items.windows(width).map(largest).collect()
+}
+
+#[inline(never)]
+pub fn maxima_by_queueing(items: &[u32], width: usize) -> Vec<u32> {
+    let (mut places, mut maxima) = (VecDeque::<usize>::new(), Vec::with_capacity(items.len()));
+    for (at, &item) in items.iter().enumerate() {
+        while places.back().is_some_and(|&last| items[last] <= item) {
+            places.pop_back();
+        }
+        places.push_back(at);
+        if places[0] + width <= at {
+            places.pop_front();
+        }
+        if at + 1 >= width {
+            maxima.push(items[places[0]]);
+        }
+    }
+    maxima
 }

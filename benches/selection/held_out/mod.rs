@@ -1,4 +1,4 @@
-//! Streams that were written after the chooser's rules were fixed.
+//! Streams that the chooser's rules were not tuned on.
 //!
 //! One that a rule is changed for is held out no longer: move it to the others, and write a new one.
 

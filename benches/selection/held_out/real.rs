@@ -96,6 +96,38 @@ pub const STREAMS: &[Stream] = &[
         },
         ..PLAIN
     },
+    Stream {
+        name: "the smallest few items, or many",
+        calls: 60_000,
+        choices: 2,
+        group: |index| index % 3,
+        call: |index, choice| {
+            let (items, count) = (&RANDOM[index..index + 5000], [2, 40, 1500][index % 3]);
+            black_box(match choice {
+                None => smallest(items, count),
+                Some(0) => kernels::smallest_by_heap(items, count),
+                Some(_) => kernels::smallest_by_selecting(items, count),
+            });
+            true
+        },
+        ..PLAIN
+    },
+    Stream {
+        name: "maxima of windows that widen",
+        calls: 60_000,
+        choices: 2,
+        group: |index| index / 15_000,
+        call: |index, choice| {
+            let (items, width) = (&RANDOM[index..index + 3000], 2 << (3 * (index / 15_000)));
+            black_box(match choice {
+                None => maxima(items, width),
+                Some(0) => kernels::maxima_by_scanning(items, width),
+                Some(_) => kernels::maxima_by_queueing(items, width),
+            });
+            true
+        },
+        ..PLAIN
+    },
 ];
 
 static SETS: LazyLock<[Vec<u32>; 2]> = LazyLock::new(|| {
@@ -194,5 +226,31 @@ fn sort_above(threshold: usize, items: &mut [u32]) {
     match items.len() > threshold {
         true => kernels::merge_sort(items, &|items| sort_above(threshold, items)),
         false => insertion_sort(items),
+    }
+}
+
+#[component(work = items.len(), class = count.ilog2())]
+fn smallest(items: &[u32], count: usize) -> Vec<u32> {
+    #[variant]
+    fn heap(items: &[u32], count: usize) -> Vec<u32> {
+        kernels::smallest_by_heap(items, count)
+    }
+
+    #[variant]
+    fn selecting(items: &[u32], count: usize) -> Vec<u32> {
+        kernels::smallest_by_selecting(items, count)
+    }
+}
+
+#[component(work = items.len())]
+fn maxima(items: &[u32], width: usize) -> Vec<u32> {
+    #[variant]
+    fn scanning(items: &[u32], width: usize) -> Vec<u32> {
+        kernels::maxima_by_scanning(items, width)
+    }
+
+    #[variant]
+    fn queueing(items: &[u32], width: usize) -> Vec<u32> {
+        kernels::maxima_by_queueing(items, width)
     }
 }

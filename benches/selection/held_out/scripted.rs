@@ -1,6 +1,6 @@
 //! Scripted costs.
 
-use crate::scripted::{Call, Stream, call};
+use crate::scripted::{Call, Stream, call, size};
 
 pub const STREAMS: &[Stream] = &[
     Stream {
@@ -59,6 +59,76 @@ pub const STREAMS: &[Stream] = &[
                 phase: index as u64 / 3000,
                 ..call(n as u64, &[1e-9 * n, threads])
             }
+        },
+    },
+    Stream {
+        name: "a plan that costs 300 us, as sizes grow",
+        calls: 3000,
+        call: |index, _| {
+            let n = 50.0 * 1.002_f64.powi(index as i32);
+            call(n as u64, &[0.5e-9 * n * n, 300e-6 + 4e-9 * n * n.log2()])
+        },
+    },
+    Stream {
+        name: "shrinking sizes",
+        calls: 4000,
+        call: |index, _| {
+            let n = 4e6 * 0.998_f64.powi(index as i32);
+            call(n as u64, &[1e-9 * n, 40e-6 + 0.3e-9 * n, 2e-9 * n])
+        },
+    },
+    Stream {
+        name: "tiny calls, and a huge one in 500",
+        calls: 200_000,
+        call: |index, random| {
+            let n = match index % 500 {
+                499 => size(random, 6.0, 7.0),
+                _ => size(random, 2.0, 3.0),
+            };
+            call(n as u64, &[2e-9 * n, 10e-6 + 0.8e-9 * n])
+        },
+    },
+    Stream {
+        name: "a table that takes 20 ms to build, once",
+        calls: 30_000,
+        call: |index, _| {
+            let building = if index < 3 { 20e-3 } else { 0.0 };
+            call(1000, &[90e-6, building + 40e-6])
+        },
+    },
+    Stream {
+        name: "two kinds of input in a changing mix",
+        calls: 30_000,
+        call: |index, random| {
+            let phase = index / 10_000;
+            let seconds = match random.f64() < [0.1, 0.8, 0.3][phase] {
+                true => [200e-6, 60e-6],
+                false => [20e-6, 70e-6],
+            };
+            Call {
+                phase: phase as u64,
+                ..call(1000, &seconds)
+            }
+        },
+    },
+    Stream {
+        name: "twelve variants, most of them far behind",
+        calls: 10_000,
+        call: |_, random| {
+            let n = f64::from(20_000 << random.u32(..5));
+            let paces = [
+                3.0, 9.0, 1.4, 25.0, 1.0, 6.0, 2.0, 14.0, 1.1, 4.0, 40.0, 8.0,
+            ];
+            call(n as u64, &paces.map(|pace| pace * 1e-9 * n))
+        },
+    },
+    Stream {
+        name: "a pause of 30 ms in every second",
+        calls: 20_000,
+        call: |_, random| {
+            let draw = random.f64();
+            let paused = |seconds: f64| seconds + if draw < seconds { 30e-3 } else { 0.0 };
+            call(1000, &[260e-6, 200e-6, 500e-6].map(paused))
         },
     },
 ];
