@@ -120,7 +120,8 @@ impl Worker<'_> {
                 // First, so that whoever the streak's end wakes finds the slot free.
                 slots.release(index);
                 drop(streak);
-                let start = is_trifling.then(Instant::now);
+                // On one core, spinning would only keep the submitter from getting ahead.
+                let start = (is_trifling && usable_cores() > 1).then(Instant::now);
                 while start.is_some_and(|start| start.elapsed() < LEAD) {
                     std::hint::spin_loop();
                 }
