@@ -78,6 +78,7 @@ fn cholesky(bench: &Bench) {
     let [ours, alone, starpu, scalapack] = bench.race(&sides);
 
     for (side, rounds) in sides.iter().zip([&ours, &alone, &starpu, &scalapack]) {
+        println!("  {} takes {:.4?} s", side.name(), first(rounds));
         let rates = first(rounds)
             .into_iter()
             .map(|it| 4096_f64.powi(3) / 3e9 / it);
@@ -108,6 +109,7 @@ fn cholesky(bench: &Bench) {
         ours: predictions.collect(),
         theirs: first(&ours),
     };
+    println!("  the simulator gives {:.4?} s", predicted.ours);
     report(
         "cholesky, simulated time over real",
         predicted.ratio(),

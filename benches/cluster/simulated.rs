@@ -23,7 +23,8 @@ pub fn measured_network() -> Cluster {
         machines: 2,
         latency,
         bandwidth: 65536.0 * 8.0 / (large - latency),
-        walk: time("elsewhere"),
+        // In a large cluster many calls are of the dearer kind.
+        walk: time("elsewhere").max(Side::ours(3, "between").run()[0]),
     }
 }
 
