@@ -31,10 +31,11 @@ pub fn measured_network() -> Cluster {
 /// The calls, priorities and owners of `cholesky` on `Cluster::tiles`. `costs` are the [`KERNELS`]'.
 pub fn cholesky(tiles: usize, tile: usize, costs: &[f64], cluster: Cluster) -> Outcome {
     let Cluster { machines, .. } = cluster;
-    let across = (1..=machines.isqrt())
+    let down = (1..=machines.isqrt())
         .rfind(|it| machines % it == 0)
         .unwrap_or(1);
-    let owner = |row: usize, col: usize| row % (machines / across) * across + col % across;
+    let across = machines / down;
+    let owner = |row: usize, col: usize| row % down * across + col % across;
     let mut graph = Graph::new();
     let mut row_of = |row| {
         Vec::from_iter((0..=row).map(|col| graph.container_on(owner(row, col), 8 * tile * tile)))

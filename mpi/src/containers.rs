@@ -72,8 +72,8 @@ impl Cluster {
     }
 
     /// A matrix in tiles of `size` by `size`, dealt out block-cyclically over a grid of ranks that is
-    /// as square as their number allows. Each rank calls `element` with the rows and columns, in the
-    /// whole, of its own tiles.
+    /// as square as their number allows, and otherwise wider than tall. Each rank calls `element` with
+    /// the rows and columns, in the whole, of its own tiles.
     #[track_caller]
     pub fn tiles<T: Pod>(
         &self,
@@ -84,8 +84,9 @@ impl Cluster {
     ) -> Result<Tiles<T>> {
         let ranks = self.size();
         let mut sides = (1..=ranks.isqrt()).rev();
-        let across = sides.find(|&it| ranks.is_multiple_of(it)).unwrap_or(1);
-        let down = ranks / across;
+        // A lower triangle's work is spread more evenly over its columns than over its rows.
+        let down = sides.find(|&it| ranks.is_multiple_of(it)).unwrap_or(1);
+        let across = ranks / down;
         let owner = |row: usize, col: usize| row % down * across + col % across;
         self.tiles_by(rows, cols, size, owner, element)
     }

@@ -32,15 +32,15 @@ fn those_of_a_cholesky_hold_its_calls_in_order_and_its_messages() {
             calls[..5],
             [
                 ("potrf", 0),
-                ("trsm", 1),
                 ("trsm", 0),
-                ("trsm", 1),
+                ("trsm", 0),
+                ("trsm", 0),
                 ("syrk", 1)
             ]
         );
         assert!(trace.tracks.values().any(|name| name == "rank 1 messages"));
 
-        // Each finished tile goes to the other rank, unless it is in the last row.
+        // Each finished tile below the diagonal goes to the other rank.
         let sizes = Vec::from_iter(trace.messages.iter().map(|message| message.bytes));
         assert_eq!(sizes, [8 * 8 * 8; 6]);
         let (graph, machine) = (Graph::recorded(&path).unwrap(), Machine::new(1, 0).unwrap());
