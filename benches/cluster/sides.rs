@@ -109,9 +109,14 @@ impl Bench {
         Self::new(self.rounds.min(rounds))
     }
 
-    /// The configuration whose time is least, in one run of each.
+    /// The configuration whose time is least, in three runs of each. One alone may be upset by the machine.
     pub fn best(&self, sides: impl IntoIterator<Item = Side>) -> Side {
-        let timed = sides.into_iter().map(|side| (side.run()[0], side));
+        let sides = Vec::from_iter(sides);
+        let mut least = vec![f64::INFINITY; sides.len()];
+        for place in (0..sides.len()).cycle().take(3 * sides.len()) {
+            least[place] = least[place].min(sides[place].run()[0]);
+        }
+        let timed = least.into_iter().zip(sides);
         let timed = timed.inspect(|(time, side)| {
             println!(
                 "  {} takes {time:.3e} s with {:?}",
