@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::panic::Location;
 
 use variflow_core::Error;
-use variflow_core::engine::remote::mix;
+use variflow_core::engine::remote::{chain, mix};
 
 use crate::cluster_error;
 use crate::wire::Notice;
@@ -101,7 +101,7 @@ impl Journal {
         let (mut calls, mut digest) = (self.calls, self.digest);
         self.entries.extend(new.map(|(name, location, call)| {
             calls += 1;
-            digest = mix(digest ^ calls, call);
+            digest = chain(digest, call ^ calls);
             Entry {
                 digest,
                 name,

@@ -23,7 +23,6 @@ mod link;
 mod mpi;
 mod node;
 mod outcomes;
-mod passed;
 mod router;
 mod share;
 mod wire;

@@ -135,7 +135,7 @@ fn serve(node: &'static Node, spin: Duration) {
             abort(node, error);
         }
         let calm = now - active_at;
-        let is_walking = node.calls() >= std::mem::replace(&mut calls, node.calls()) + WALK;
+        let is_walking = remote::calls() >= std::mem::replace(&mut calls, remote::calls()) + WALK;
         if is_walking && !node.is_expecting.load(Relaxed) {
             // Each waking would interrupt the program, which polls whenever it sends a mark.
             std::thread::park_timeout(LONGEST_NAP);

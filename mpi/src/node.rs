@@ -23,7 +23,6 @@ use crate::journal::{Journal, Stamp, digest_of};
 use crate::link::{Address, Event, Link, Order, Sink, Source};
 use crate::mpi::Mpi;
 use crate::outcomes::Outcomes;
-use crate::passed::{self, Passed};
 use crate::wire::Notice;
 
 /// How often a thread looks whether something that is not urgent has happened.
@@ -36,7 +35,6 @@ pub(crate) struct Node {
     pub(crate) is_borrowed: bool,
     pub(crate) has_finalize_race: bool,
     journal: Mutex<Journal>,
-    passed: Passed,
     pub(crate) outcomes: Mutex<Outcomes>,
     pub(crate) dealer: Mutex<Dealer>,
     /// Whether a skeleton has this rank's cores.
@@ -100,7 +98,6 @@ impl Node {
             is_borrowed: world.is_borrowed,
             has_finalize_race: world.has_finalize_race,
             journal: Mutex::new(Journal::new(world.rank, world.size)),
-            passed: Passed::new(),
             outcomes: Mutex::default(),
             dealer: Mutex::default(),
             is_computing: AtomicBool::new(false),
@@ -149,8 +146,7 @@ impl Node {
             priority: 0,
             has_messages: false,
         };
-        self.passed.skip_to(step.stamp.serial);
-        remote::note_call(step.stamp.serial);
+        remote::reach(step.stamp.serial);
         let result = act(&mut step);
         let is_due = journal.is_due();
         drop((journal, deferring));
@@ -160,41 +156,19 @@ impl Node {
         result
     }
 
-    /// The same for a call in which this rank has no part. Returns its number.
-    #[inline]
-    pub(crate) fn pass_over(
-        &self,
-        (name, location): (&'static &'static str, &'static Location<'static>),
-        digest: u64,
-        may_block: bool,
-    ) -> u64 {
-        let serial = self.passed.add(name, location, digest);
-        remote::note_call(serial);
-        match serial.is_multiple_of(passed::SLOTS) {
-            true => self.make_room_to_pass(serial, may_block),
-            false => serial,
-        }
-    }
-
-    /// Returns `serial`, so that its caller has nothing to keep.
-    #[cold]
-    fn make_room_to_pass(&self, serial: u64, may_block: bool) -> u64 {
+    /// Records the calls in which this rank has had no part, and then waits as a step does.
+    pub(crate) fn record_passed(&self, may_block: bool) {
         if self.journal().is_due() {
             self.catch_up(true, may_block);
         }
-        serial
-    }
-
-    /// How many the program has made.
-    pub(crate) fn calls(&self) -> u64 {
-        self.passed.calls()
     }
 
     /// Locked, and with all calls so far.
     #[inline]
     fn journal(&self) -> MutexGuard<'_, Journal> {
         let mut journal = self.journal.lock();
-        self.passed.move_to(&mut journal);
+        let passed = remote::passed_after(journal.calls());
+        journal.record_all(passed);
         journal
     }
 

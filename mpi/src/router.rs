@@ -38,14 +38,8 @@ unsafe impl remote::Router for Router {
             .step_as(name, digest, call.may_block, |step| step.route(&mut call))
     }
 
-    fn pass_over(
-        &self,
-        name: &'static &'static str,
-        location: &'static Location<'static>,
-        digest: u64,
-        may_block: bool,
-    ) -> u64 {
-        self.0.pass_over((name, location), digest, may_block)
+    fn catch_up(&self, may_block: bool) {
+        self.0.record_passed(may_block);
     }
 
     unsafe fn release(&self, buffers: &[Buffer], location: &'static Location<'static>) {

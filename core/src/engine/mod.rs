@@ -25,6 +25,7 @@ mod immediate;
 mod invocation;
 mod node;
 mod parallel;
+mod passed;
 mod rank;
 mod ready;
 mod recycle;

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 
 use super::invocation::Arguments;
-use super::{Invocation, Operator, Request, Sharing, rank};
+use super::{Invocation, Operator, Request, Sharing, passed, rank};
 use crate::memory::{Buffer, Home, Site, Siting};
 use crate::plan::{Table, TableRef};
 use crate::variant::Access;
@@ -21,15 +21,8 @@ pub unsafe trait Router: Sync {
     /// Puts the messages that `call` needs in line. Its containers are borrowed meanwhile.
     fn route(&self, call: Call<'_>) -> Route;
 
-    /// Counts a call that needs nothing of this rank, and returns its number. The arguments are as in
-    /// [`Call`].
-    fn pass_over(
-        &self,
-        name: &'static &'static str,
-        location: &'static Location<'static>,
-        digest: u64,
-        may_block: bool,
-    ) -> u64;
+    /// Records the calls that have been passed over, before more take their places.
+    fn catch_up(&self, may_block: bool);
 
     /// Has the copies of these buffers dropped.
     ///
@@ -170,16 +163,26 @@ fn route_at<I: Invocation>(
         }
     });
     if let Some(rank) = elsewhere.filter(|_| !I::REDUCES && rank::is_usual_caller()) {
-        let (mut is_ready, mut digest) = (true, table.name_hash);
+        let (mut is_left_out, mut has_messages, mut digest) = (true, false, table.name_hash);
         call.operands(&mut |_, buffer, access| match buffer.home() {
             Some(home) => {
                 digest = fold(digest, home, access as u64);
-                is_ready &= home.is_ready_on(rank, access);
+                if !home.is_ready_on(rank, access) {
+                    has_messages = true;
+                    is_left_out &= home.is_left_out(rank, access);
+                }
             }
-            None => is_ready &= !access.writes(),
+            None => is_left_out &= !access.writes(),
         });
-        if is_ready || stand_by(call, rank) {
-            let serial = router().pass_over(&table.name, location, digest, may_block);
+        if is_left_out {
+            if has_messages {
+                // SAFETY: this process is left out.
+                call.operands(&mut |_, buffer, access| unsafe { note_use(buffer, rank, access) });
+            }
+            let serial = passed::add(&table.name, location, digest);
+            if serial.is_multiple_of(passed::PERIOD) {
+                catch_up(may_block);
+            }
             return Routed::Elsewhere { rank, serial };
         }
     }
@@ -193,28 +196,27 @@ fn route_at<I: Invocation>(
     route_any(call, sharing, table, location, priority, may_block)
 }
 
-/// If the messages of a call on `rank` are all between other ranks, notes the copies that they leave.
+/// Notes the copies that are left by a call on `rank`, whose messages are all between other ranks.
+///
+/// # Safety
+/// This process neither gains a copy nor loses one.
 #[inline(never)]
-fn stand_by(call: &dyn Arguments, rank: u32) -> bool {
-    let mut is_left_out = true;
-    call.each_operand(&mut |_, buffer, access| {
-        let is_left_out_by = |home: &Home| home.is_left_out(rank, access);
-        is_left_out &= buffer.home().map_or(!access.writes(), is_left_out_by);
-    });
-    if is_left_out {
-        // SAFETY: this process neither gains a copy nor loses one.
-        call.each_operand(&mut |_, buffer, access| unsafe {
-            match buffer.home() {
-                Some(home) if access.writes() => home.forget_copies(),
-                Some(home) if !home.is_on(rank) => home.add_copy(rank),
-                _ => {}
-            }
-        });
+unsafe fn note_use(buffer: &Buffer, rank: u32, access: Access) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match buffer.home() {
+            Some(home) if access.writes() => home.forget_copies(),
+            Some(home) if !home.is_on(rank) => home.add_copy(rank),
+            _ => {}
+        }
     }
-    is_left_out
 }
 
-#[inline]
+#[cold]
+fn catch_up(may_block: bool) {
+    router().catch_up(may_block);
+}
+
 fn router() -> &'static dyn Router {
     *ROUTER.get().expect("it has joined")
 }
@@ -298,10 +300,16 @@ fn route_any(
     }
 }
 
-/// Adds a use to a call's digest. It is cheaper than [`mix`], which that will go through.
+/// Adds a use to a call's digest.
 #[inline(always)]
 fn fold(digest: u64, home: &Home, usage: u64) -> u64 {
-    (digest.rotate_left(23) ^ (home.id() << 2 | usage)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    chain(digest, home.id() << 2 | usage)
+}
+
+/// A cheaper [`mix`], whose low bits are weak.
+#[inline(always)]
+pub fn chain(digest: u64, word: u64) -> u64 {
+    (digest.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 /// Folds a word into a digest that is the same in every process.

@@ -121,7 +121,7 @@ impl Home {
 
     /// Whether this process has nothing to send, receive or drop when another `rank` has `access`. That
     /// rank must own what it writes.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn is_left_out(&self, rank: u32, access: Access) -> bool {
         !self.is_reducing()
             && match access.writes() {

@@ -14,9 +14,10 @@ use std::panic::Location;
 pub use machine::{allowed_cores, is_busy, is_busy_above, keep_to_share, spawn};
 pub use transfer::{Turn, discard, make_room, receive, send};
 
+pub use super::passed::{calls, passed_after, reach};
 pub use super::rank::{Answer, Apart, Peers, Share, check_caller};
 use super::route::ROUTER;
-pub use super::route::{Call, Reduction, Route, Router, Use, mix};
+pub use super::route::{Call, Reduction, Route, Router, Use, chain, mix};
 use super::{rank, wait};
 use crate::memory::Buffer;
 pub use crate::memory::{Home, Site, has_many_copies};
@@ -48,13 +49,6 @@ pub(crate) unsafe fn release(buffers: &[Buffer]) -> Result<()> {
         unsafe { router.release(buffers, Location::caller()) };
     }
     Ok(())
-}
-
-/// Notes that the program has come to this call on distributed data, so that the traces of all ranks
-/// can be put in one order.
-#[inline]
-pub fn note_call(serial: u64) {
-    observe::reach_step(serial);
 }
 
 /// Runs the user's code so that it neither waits nor unwinds. After a panic it returns `None`.
