@@ -167,6 +167,14 @@ pub const STREAMS: &[Stream] = &[
         calls: 100,
         call: |_, _| call(1 << 24, &[30e-3, 12e-3, 20e-3]),
     },
+    Stream {
+        name: "a plan that costs 300 us, as sizes grow",
+        calls: 3000,
+        call: |index, _| {
+            let n = 50.0 * 1.002_f64.powi(index as i32);
+            call(n as u64, &[0.5e-9 * n * n, 300e-6 + 4e-9 * n * n.log2()])
+        },
+    },
 ];
 
 /// The chooser's total time over the yardstick's, leaving out the first `settling` seconds.

@@ -212,6 +212,19 @@ fn a_fixed_cost_is_told_from_growth_by_trials_at_sizes_where_it_cannot_win() {
 }
 
 #[test]
+fn a_fixed_cost_is_told_from_growth_while_the_sizes_are_still_small() {
+    for seed in SEEDS.take(5) {
+        let mut driver = Driver::new(2, seed);
+        for step in 0..600 {
+            let n = 50.0 * 1.01_f64.powi(step);
+            driver.repeat(1, n as u64, &[0.5e-9 * n * n, 300e-6 + 40e-9 * n]);
+        }
+        // The second wins from step 285 on.
+        assert!(driver.runs[1] > 270, "{:?}, seed {seed}", driver.runs);
+    }
+}
+
+#[test]
 fn a_winner_that_turns_slow_loses_within_50_timed_calls() {
     for (seed, scale, winner) in cases() {
         for slowdown in [2.5, 100.0] {

@@ -62,14 +62,6 @@ pub const STREAMS: &[Stream] = &[
         },
     },
     Stream {
-        name: "a plan that costs 300 us, as sizes grow",
-        calls: 3000,
-        call: |index, _| {
-            let n = 50.0 * 1.002_f64.powi(index as i32);
-            call(n as u64, &[0.5e-9 * n * n, 300e-6 + 4e-9 * n * n.log2()])
-        },
-    },
-    Stream {
         name: "shrinking sizes",
         calls: 4000,
         call: |index, _| {
@@ -89,7 +81,7 @@ pub const STREAMS: &[Stream] = &[
         },
     },
     Stream {
-        name: "a table that takes 20 ms to build, once",
+        name: "a winner that takes 20 ms in the first three calls",
         calls: 30_000,
         call: |index, _| {
             let building = if index < 3 { 20e-3 } else { 0.0 };
@@ -129,6 +121,30 @@ pub const STREAMS: &[Stream] = &[
             let draw = random.f64();
             let paused = |seconds: f64| seconds + if draw < seconds { 30e-3 } else { 0.0 };
             call(1000, &[260e-6, 200e-6, 500e-6].map(paused))
+        },
+    },
+    Stream {
+        name: "sizes that rise and fall, with three crossovers",
+        calls: 6000,
+        call: |index, _| {
+            let n = 10_f64
+                .powf(3.5 - 2.0 * (index as f64 / 300.0).cos())
+                .round();
+            let seconds = [
+                0.3e-9 * n * n,
+                0.5e-6 + 2e-9 * n.powf(1.5),
+                40e-6 + 20e-9 * n,
+                900e-6 + 6e-9 * n,
+            ];
+            call(n as u64, &seconds)
+        },
+    },
+    Stream {
+        name: "a long warm-up of the machine",
+        calls: 12_000,
+        call: |index, _| {
+            let pace = 1.0 + 3.0 * (-(index as f64) / 500.0).exp();
+            call(1000, &[150e-6, 180e-6, 110e-6].map(|it| it * pace))
         },
     },
 ];

@@ -18,6 +18,9 @@ const SMALL_SECONDS: f64 = 1e-3;
 /// A first trial may instead lose this share of what the candidate might have saved so far.
 const FORGONE_SHARE: f64 = 0.25;
 
+/// One that shows how a candidate grows may always lose so many seconds.
+const GROWTH_SECONDS: f64 = 2e-3;
+
 /// At worst, a first trial may take this many times the leader's time, or so many seconds.
 const RISK: f64 = 32.0;
 const RISK_SECONDS: f64 = 8e-3;
@@ -84,12 +87,12 @@ impl Field<'_> {
             _ => 0.0,
         };
         let is_bearable = samples > 0 || outlook.fear < (RISK * lead).max(RISK_SECONDS).max(budget);
-        let is_wanted = match is_training {
-            true => outlook.hope < CLOSE * lead || self.has_unknown_growth(index),
-            false => {
-                (outlook.hope < PROMISING * lead || self.has_unknown_growth(index))
-                    && outlook.likely - lead <= budget.max(FORGONE_SHARE * forgone)
-            }
+        let (loss, allowance) = (outlook.likely - lead, budget.max(FORGONE_SHARE * forgone));
+        let is_wanted = match (is_training, self.has_unknown_growth(index)) {
+            (true, is_unknown) => is_unknown || outlook.hope < CLOSE * lead,
+            // Waiting for the budget is no use here: as sizes grow, the fear grows faster.
+            (false, true) => loss <= allowance.max(GROWTH_SECONDS),
+            (false, false) => outlook.hope < PROMISING * lead && loss <= allowance,
         };
         (is_bearable && is_wanted).then(|| match samples {
             0 => outlook.likely * cell.rate,
