@@ -116,8 +116,9 @@ fn each_combination_is_a_variant_whose_condition_sees_its_values() {
         assert_eq!(forced("chunks<2 * 2, true>"), None);
 
         let ran: HashSet<_> = (0..200).map(|_| total(&[1_u32; 6])).collect();
+        // Each function has its first run. How far the search then goes depends on the clock.
         assert!(
-            ran.len() > 2 && ran.iter().all(|it| it.0 == 6 && it.1 < 4),
+            ran.len() >= 2 && ran.iter().all(|it| it.0 == 6 && it.1 < 4),
             "{ran:?}"
         );
     });

@@ -16,7 +16,7 @@ use crate::variant::Hint;
 /// How many combinations are looked at to find one that has not run.
 const DISTANT_ATTEMPTS: usize = 16;
 
-/// A search is gaining while its best is within this ratio of the best that there has ever been.
+/// A search is gaining while its best is within this ratio of the best that any other has been.
 const GAINING: f64 = 1.15;
 
 /// A variant that is in question.
@@ -226,12 +226,10 @@ fn is_gaining(bucket: &Bucket, family: &Range<usize>, centre: usize) -> bool {
     for cell in bucket.cells() {
         let variant = cell.candidate.variant;
         if let Some(cost) = cell.cost(1.0).filter(|_| family.contains(&variant)) {
-            now = if variant == centre {
-                now.min(cost)
-            } else {
-                now
-            };
-            record = record.min(cell.lowest_cost());
+            match variant == centre {
+                true => now = now.min(cost),
+                false => record = record.min(cell.lowest_cost()),
+            }
         }
     }
     now <= GAINING * record
