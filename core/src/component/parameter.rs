@@ -20,6 +20,8 @@ pub trait Parameter: 'static {
     type Held: Send + 'static;
     /// `None` for a value.
     const ACCESS: Option<Access>;
+    /// See [`Operand::MAY_MISFIT`].
+    const MAY_MISFIT: bool = true;
 
     fn given<'a>(given: &'a Self::Given<'_>) -> &'a Self::Target;
 
@@ -71,6 +73,7 @@ impl<T: 'static> Parameter for Value<T> {
     type Given<'a> = Owned<T>;
     type Held = Owned<T>;
     const ACCESS: Option<Access> = None;
+    const MAY_MISFIT: bool = false;
 
     #[inline]
     fn given<'a>(given: &'a Self::Given<'_>) -> &'a T {
@@ -107,6 +110,7 @@ macro_rules! containers {
             type Given<'a> = &'a $($exclusive)? O;
             type Held = O::Held;
             const ACCESS: Option<Access> = Some(Access::$access);
+            const MAY_MISFIT: bool = O::MAY_MISFIT;
 
             #[inline]
             fn given<'a>(given: &'a Self::Given<'_>) -> &'a O {
@@ -208,6 +212,8 @@ pub trait Parameters: 'static {
     type Held: Send + 'static;
     type Seen<'a>: Copy;
     type Loans<'a>;
+    /// Whether any member may.
+    const MAY_MISFIT: bool;
 
     fn given<'a>(given: &'a Self::Given<'_>) -> Self::Seen<'a>;
 
@@ -245,6 +251,7 @@ macro_rules! tuples {
             type Held = ($($name::Held,)*);
             type Seen<'a> = ($(Seen<'a, $name>,)*);
             type Loans<'a> = ($(Loan<'a, $name>,)*);
+            const MAY_MISFIT: bool = $($name::MAY_MISFIT ||)* false;
 
             #[inline]
             fn given<'a>(given: &'a Self::Given<'_>) -> Self::Seen<'a> {

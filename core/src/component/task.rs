@@ -211,11 +211,13 @@ unsafe impl<C: TaskComponent, A: Arguments<C>> Invocation for Bound<C, A> {
     #[inline]
     fn check(&self, variant: usize, ambient: &Ambient<'_>) -> Result<(), Refusal> {
         let entry = &self.variants.entries[variant];
-        Pass::check(|pass| {
-            // SAFETY: the pass has no environment.
-            let loans = unsafe { C::Parameters::loans(self.arguments.seen(), pass) };
-            (entry.glue)(pass, loans);
-        })?;
+        if C::Parameters::MAY_MISFIT {
+            Pass::check(|pass| {
+                // SAFETY: the pass has no environment.
+                let loans = unsafe { C::Parameters::loans(self.arguments.seen(), pass) };
+                (entry.glue)(pass, loans);
+            })?;
+        }
         match entry.condition {
             Some(holds) if !holds(*ambient, self.arguments.seen()) => Err(Refusal::Condition),
             _ => Ok(()),

@@ -19,6 +19,10 @@ pub unsafe trait Operand {
     #[doc(hidden)]
     type Held: Borrow<Self> + Send + 'static;
 
+    /// Whether some view of it may not fit, as one of a dense matrix does not fit a sparse one.
+    #[doc(hidden)]
+    const MAY_MISFIT: bool = true;
+
     /// A second handle to the same buffers.
     ///
     /// # Safety

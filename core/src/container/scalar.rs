@@ -65,6 +65,7 @@ impl<T: Pod> Scalar<T> {
 // SAFETY: it is its vector.
 unsafe impl<T: Pod> Operand for Scalar<T> {
     type Held = Self;
+    const MAY_MISFIT: bool = false;
 
     #[inline]
     unsafe fn share(&self) -> Self {

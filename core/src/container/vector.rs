@@ -166,6 +166,7 @@ impl<T: Pod> Vector<T> {
 // SAFETY: it shares and visits its one buffer.
 unsafe impl<T: Pod> Operand for Vector<T> {
     type Held = Self;
+    const MAY_MISFIT: bool = false;
 
     #[inline]
     unsafe fn share(&self) -> Self {
