@@ -7,7 +7,7 @@
 use std::panic::Location;
 
 use variflow_core::engine::remote::{
-    self, Answer, Call, Home, Peers, Reduction, Route, Site, mix, tree,
+    self, Answer, Home, Peers, Placement, Reduction, Route, RoutedCall, mix, tree,
 };
 use variflow_core::{Buffer, Result};
 
@@ -32,7 +32,7 @@ pub(crate) struct Router(pub(crate) &'static Node);
 // SAFETY: `Step` says for each receive, and each copy that it drops, why nothing refers to the memory.
 // A rank counts as having a copy only once the receive is in line.
 unsafe impl remote::Router for Router {
-    fn route(&self, mut call: Call<'_>) -> Route {
+    fn route(&self, mut call: RoutedCall<'_>) -> Route {
         let (name, digest) = ((call.name, call.location), call.digest);
         self.0
             .step_as(name, digest, call.may_block, |step| step.route(&mut call))
@@ -102,13 +102,15 @@ fn digest(buffers: &[Buffer]) -> u64 {
 }
 
 impl Step {
-    fn route(&mut self, call: &mut Call<'_>) -> Route {
+    fn route(&mut self, call: &mut RoutedCall<'_>) -> Route {
         self.priority = call.priority;
-        let Site::On(rank) = call.site else {
+        let Placement::On(rank) = call.placement else {
             call.uses.iter().for_each(|it| match it.access.writes() {
                 // SAFETY: the call borrows what it writes exclusively.
                 true => unsafe { self.outdate(it.buffer(), it.home, it.home.owner()) },
-                false if call.site == Site::Everywhere => self.broadcast(it.buffer(), it.home),
+                false if call.placement == Placement::Everywhere => {
+                    self.broadcast(it.buffer(), it.home)
+                }
                 false => {}
             });
             return Route::Everywhere;

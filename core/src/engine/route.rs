@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::invocation::Arguments;
 use super::{Invocation, Operator, Request, Sharing, passed, rank};
-use crate::memory::{Buffer, Home, Site, Siting};
+use crate::memory::{Buffer, Home, Placement, Placing};
 use crate::plan::{Table, TableRef};
 use crate::variant::Access;
 use crate::{Error, ErrorKind};
@@ -19,7 +19,7 @@ use crate::{Error, ErrorKind};
 /// It keeps the promises of `remote`'s functions, and of [`Home`]'s methods.
 pub unsafe trait Router: Sync {
     /// Puts the messages that `call` needs in line. Its containers are borrowed meanwhile.
-    fn route(&self, call: Call<'_>) -> Route;
+    fn route(&self, call: RoutedCall<'_>) -> Route;
 
     /// Records the calls that have been passed over, before more take their places.
     fn catch_up(&self, may_block: bool);
@@ -34,7 +34,7 @@ pub unsafe trait Router: Sync {
 pub(super) static ROUTER: OnceLock<&dyn Router> = OnceLock::new();
 
 /// A call that has a distributed operand.
-pub struct Call<'a> {
+pub struct RoutedCall<'a> {
     /// Its component's.
     pub name: &'static str,
     /// The call site.
@@ -42,7 +42,7 @@ pub struct Call<'a> {
     /// Its messages have the same.
     pub priority: i32,
     /// Where it runs.
-    pub site: Site,
+    pub placement: Placement,
     /// Of its name, its distributed operands, and what it does to them.
     pub digest: u64,
     /// Whether the calling thread may wait, and run other calls.
@@ -230,9 +230,9 @@ fn route_any(
     priority: i32,
     may_block: bool,
 ) -> Routed {
-    let (mut uses, mut siting) = (SmallVec::<[_; 8]>::new(), Siting::default());
+    let (mut uses, mut placing) = (SmallVec::<[_; 8]>::new(), Placing::default());
     call.each_operand(&mut |parameter, buffer, access| match buffer.home() {
-        None => siting.add(None, 0, access, false),
+        None => placing.add(None, 0, access, false),
         // SAFETY: the call keeps its buffers for as long as it is borrowed, and the copy is never dropped.
         Some(home) => uses.push(unsafe {
             Use {
@@ -255,7 +255,7 @@ fn route_any(
     }
     let uses = &*uses;
     for it in uses {
-        siting.add(
+        placing.add(
             Some(it.home.owner()),
             it.buffer.size(),
             it.access,
@@ -264,21 +264,21 @@ fn route_any(
         let usage = if it.reduces { 3 } else { it.access as u64 };
         digest = fold(digest, it.home, usage);
     }
-    let site = siting.site().expect("an operand is distributed");
-    // The site also hangs on local operands, in which ranks may differ.
-    digest ^= match site {
-        Site::On(_) => 0,
-        Site::Everywhere => 1,
-        Site::Nowhere => 2,
+    let placement = placing.placement().expect("an operand is distributed");
+    // The placement also hangs on local operands, in which ranks may differ.
+    digest ^= match placement {
+        Placement::On(_) => 0,
+        Placement::Everywhere => 1,
+        Placement::Nowhere => 2,
     };
     if let Err(error) = rank::check_caller() {
         return Queued::refused(error);
     }
-    let route = router().route(Call {
+    let route = router().route(RoutedCall {
         name: table.name,
         location,
         priority,
-        site,
+        placement,
         digest,
         may_block,
         uses,
@@ -291,7 +291,7 @@ fn route_any(
             refused: None,
             then,
         }),
-        Route::Everywhere if site == Site::Nowhere => {
+        Route::Everywhere if placement == Placement::Nowhere => {
             let message = "it writes a distributed container, so it runs on one rank, and cannot also \
                            write one that is not distributed: make that with the `Cluster` too";
             Queued::refused(Error::new(ErrorKind::InvalidInput, message))

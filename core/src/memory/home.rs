@@ -229,7 +229,7 @@ impl Home {
 
 /// Where a call on distributed data runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Site {
+pub enum Placement {
     /// On this rank alone.
     On(u32),
     /// It writes no distributed data, so every rank runs it for its own results.
@@ -238,19 +238,19 @@ pub enum Site {
     Nowhere,
 }
 
-/// Finds a call's [`Site`] from its operands.
+/// Finds a call's [`Placement`] from its operands.
 ///
 /// That is the owner of the largest distributed operand that it writes. If it only reduces into them,
 /// it is the owner of the largest that it reads. The first of equals counts.
 #[derive(Default)]
-pub(crate) struct Siting {
+pub(crate) struct Placing {
     /// What the operand weighs, and its owner.
     heaviest: Option<((u8, usize), u32)>,
     writes_distributed: bool,
     writes_local: bool,
 }
 
-impl Siting {
+impl Placing {
     /// `owner` is `None` if the operand is not distributed.
     #[inline]
     pub(crate) fn add(&mut self, owner: Option<u32>, bytes: usize, access: Access, reduces: bool) {
@@ -274,12 +274,12 @@ impl Siting {
 
     /// `None` if no operand is distributed.
     #[inline]
-    pub(crate) fn site(&self) -> Option<Site> {
+    pub(crate) fn placement(&self) -> Option<Placement> {
         let (_, owner) = self.heaviest?;
         Some(match (self.writes_distributed, self.writes_local) {
-            (false, _) => Site::Everywhere,
-            (true, false) => Site::On(owner),
-            (true, true) => Site::Nowhere,
+            (false, _) => Placement::Everywhere,
+            (true, false) => Placement::On(owner),
+            (true, true) => Placement::Nowhere,
         })
     }
 }

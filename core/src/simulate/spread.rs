@@ -7,7 +7,7 @@ use super::graph::{Operand, Step};
 use super::{Call, CallId, ContainerId, Cost, Graph, Network, invalid};
 use crate::Result;
 use crate::engine::remote::tree;
-use crate::memory::{Home, Site, Siting};
+use crate::memory::{Home, Placement, Placing};
 use crate::trace::Shared;
 use crate::variant::Access;
 
@@ -100,7 +100,7 @@ impl Cutter<'_> {
     fn place(&mut self, is_awaited: bool) -> Result<()> {
         self.take_other_steps();
         let (whole, call) = (self.whole, self.call);
-        let (operands, mut siting) = (whole.operands(call), Siting::default());
+        let (operands, mut placing) = (whole.operands(call), Placing::default());
         for it in operands {
             let reduces = it.shared == Some(Shared::Reduce);
             let owner = self.homes[it.container].as_ref().map(Home::owner);
@@ -109,22 +109,26 @@ impl Cutter<'_> {
             } else {
                 it.access
             };
-            siting.add(owner, whole.sizes[it.container], access, reduces);
+            placing.add(owner, whole.sizes[it.container], access, reduces);
         }
-        let problem = match whole.calls[call].machine.map(Site::On).or(siting.site()) {
-            Some(Site::On(machine)) if (machine as usize) < self.machines() => {
+        let problem = match whole.calls[call]
+            .machine
+            .map(Placement::On)
+            .or(placing.placement())
+        {
+            Some(Placement::On(machine)) if (machine as usize) < self.machines() => {
                 self.place_on(machine as usize, is_awaited);
                 return Ok(());
             }
-            None | Some(Site::Everywhere) => {
+            None | Some(Placement::Everywhere) => {
                 operands.iter().for_each(|it| self.broadcast(it.container));
                 let ends = (0..self.machines()).map(|machine| self.copy_call(machine, None));
                 let ends = ends.collect();
                 self.ends.extend(is_awaited.then_some((call, ends)));
                 return Ok(());
             }
-            Some(Site::On(_)) => "ran on a machine that the network does not have",
-            Some(Site::Nowhere) => {
+            Some(Placement::On(_)) => "ran on a machine that the network does not have",
+            Some(Placement::Nowhere) => {
                 "writes both a container that is on one machine and one that is not"
             }
         };

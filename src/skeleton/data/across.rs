@@ -15,7 +15,7 @@ use super::pipeline::{Job, Skeleton};
 use super::sealed::Sealed;
 use super::source::{Counting, Integer, Items, Mapped, Shared, Zipped};
 use crate::skeleton::plan::{Form, Plan};
-use crate::skeleton::run::{Call, Parts, Step};
+use crate::skeleton::run::{CallOptions, Parts, Step};
 use crate::{Error, Result};
 
 /// The top of a recursion is divided until there are so many problems for each rank, or so deep.
@@ -42,7 +42,7 @@ pub trait ClusterJob: Job {
     }
 
     #[doc(hidden)]
-    fn run_across(self, call: &Call, ranks: &Across) -> Result<Self::Output>;
+    fn run_across(self, call: &CallOptions, ranks: &Across) -> Result<Self::Output>;
 }
 
 impl<J: Job> Skeleton<J> {
@@ -142,7 +142,7 @@ impl<I: Common<Item: Pod + Send>> ClusterJob for I {
         mix(self.digest(), self.count() as u64)
     }
 
-    fn run_across(self, call: &Call, ranks: &Across) -> Result<Vec<I::Item>> {
+    fn run_across(self, call: &CallOptions, ranks: &Across) -> Result<Vec<I::Item>> {
         // SAFETY: `gathered` gives each index once.
         let map = |run| unsafe { Run::new(&self, run) }.run(call);
         gathered(ranks, self.count(), map)
@@ -159,7 +159,7 @@ where
         self.items.items_digest()
     }
 
-    fn run_across(self, call: &Call, ranks: &Across) -> Result<I::Item> {
+    fn run_across(self, call: &CallOptions, ranks: &Across) -> Result<I::Item> {
         if needs_fixed_brackets(call) {
             return Reproducible(self).run_across(call, ranks);
         }
@@ -185,7 +185,7 @@ where
         self.0.items.items_digest()
     }
 
-    fn run_across(self, call: &Call, ranks: &Across) -> Result<I::Item> {
+    fn run_across(self, call: &CallOptions, ranks: &Across) -> Result<I::Item> {
         let (blocks, call) = Blocks::new(self.0.items, &self.0.operation, call);
         let parts = blocks.run_across(&call, ranks)?;
         ranks.everywhere(|| combine(self.0.initial, parts, &self.0.operation, &call))
@@ -240,7 +240,7 @@ where
     C: Fn(S::Results) -> R + Sync,
 {
     /// Every rank divides the top, level by level, so that no problem need be sent.
-    fn run_across(self, call: &Call, ranks: &Across) -> Result<R> {
+    fn run_across(self, call: &CallOptions, ranks: &Across) -> Result<R> {
         let (recursion, size) = (&self.recursion, ranks.size());
         let (mut problems, mut levels) = (vec![self.problem], Vec::new());
         while size > 1

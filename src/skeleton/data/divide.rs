@@ -7,7 +7,7 @@ use super::explain::Outline;
 use super::pipeline::{Job, Skeleton};
 use super::sealed::Sealed;
 use crate::skeleton::plan::Form;
-use crate::skeleton::run::{Call, Parts, Recursion, Step};
+use crate::skeleton::run::{CallOptions, Parts, Recursion, Step};
 
 #[derive(Clone)]
 pub struct Divide<P, D, C> {
@@ -45,7 +45,7 @@ where
     };
     Skeleton {
         job,
-        call: Call::at(Location::caller()),
+        call: CallOptions::at(Location::caller()),
     }
 }
 
@@ -71,7 +71,7 @@ where
         )
     }
 
-    fn run(self, call: &Call) -> R {
+    fn run(self, call: &CallOptions) -> R {
         self.recursion
             .run(call.route::<Self>(Form::Tree, 1), self.problem)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use variflow_dispatch::choose::control::is_frozen;
 
 use crate::skeleton::plan::{Form, Plan, Prediction};
-use crate::skeleton::run::Call;
+use crate::skeleton::run::CallOptions;
 
 /// A skeleton without its plan.
 #[derive(Clone, Debug)]
@@ -76,7 +76,7 @@ enum Basis {
 }
 
 impl Explanation {
-    pub(super) fn new<J>(outline: Outline, call: &Call) -> Self {
+    pub(super) fn new<J>(outline: Outline, call: &CallOptions) -> Self {
         let planner = match call.planner::<J>(outline.form, outline.items) {
             Ok(planner) => planner,
             Err(plan) => {

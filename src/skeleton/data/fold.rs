@@ -14,7 +14,7 @@ use super::pipeline::{Job, Skeleton, collect};
 use super::sealed::Sealed;
 use super::source::Items;
 use crate::skeleton::plan::{Form, Plan};
-use crate::skeleton::run::{Call, Route, cover};
+use crate::skeleton::run::{CallOptions, Route, cover};
 
 /// A round of combining partial results that would take this long is worth the team.
 const LONG_ROUND: Duration = Duration::from_micros(200);
@@ -50,7 +50,7 @@ impl<I: Items, F> Fold<I, F> {
 
 /// Frozen models promise the same bits on every run, so the brackets must not follow the plan.
 #[inline]
-pub(super) fn needs_fixed_brackets(call: &Call) -> bool {
+pub(super) fn needs_fixed_brackets(call: &CallOptions) -> bool {
     call.plan.is_none() && is_frozen()
 }
 
@@ -76,7 +76,7 @@ impl<I: Items<Item: Send>, F: Fn(I::Item, I::Item) -> I::Item + Sync> Job for Fo
         self.outline_as(Form::Fold, self.items.count())
     }
 
-    fn explain(&self, call: &Call) -> Explanation {
+    fn explain(&self, call: &CallOptions) -> Explanation {
         match needs_fixed_brackets(call) {
             true => Explanation::new::<Reproducible<I, F>>(self.outline_in_blocks(), call),
             false => Explanation::new::<Self>(self.outline(), call),
@@ -84,7 +84,7 @@ impl<I: Items<Item: Send>, F: Fn(I::Item, I::Item) -> I::Item + Sync> Job for Fo
     }
 
     #[inline]
-    fn run(self, call: &Call) -> I::Item {
+    fn run(self, call: &CallOptions) -> I::Item {
         if needs_fixed_brackets(call) {
             return Reproducible(self).run(call);
         }
@@ -137,7 +137,7 @@ impl<I: Items<Item: Send>, F: Fn(I::Item, I::Item) -> I::Item + Sync> Job for Re
         self.0.outline_in_blocks()
     }
 
-    fn run(self, call: &Call) -> I::Item {
+    fn run(self, call: &CallOptions) -> I::Item {
         let Fold {
             items,
             initial,
@@ -172,9 +172,9 @@ pub(super) struct Blocks<'a, I, F> {
 impl<'a, I: Items, F: Fn(I::Item, I::Item) -> I::Item + Sync> Blocks<'a, I, F> {
     /// With `call` as it is for blocks.
     #[inline]
-    pub(super) fn new(items: I, operation: &'a F, call: &Call) -> (Self, Call) {
+    pub(super) fn new(items: I, operation: &'a F, call: &CallOptions) -> (Self, CallOptions) {
         let size = block_size(items.count());
-        let call = Call {
+        let call = CallOptions {
             estimate: call.estimate.map(|item| item * size as f64),
             ..call.clone()
         };
@@ -261,7 +261,7 @@ pub(super) fn combine<T: Send>(
     initial: T,
     mut parts: Vec<T>,
     operation: &(impl Fn(T, T) -> T + Sync),
-    call: &Call,
+    call: &CallOptions,
 ) -> T {
     let join = |(left, right): (T, Option<T>)| right.into_iter().fold(left, operation);
     while parts.len() > 1 {

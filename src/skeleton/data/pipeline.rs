@@ -10,7 +10,7 @@ use super::sealed::Sealed;
 use super::slots::Slots;
 use super::source::{IntoItems, Items, Mapped, Zipped};
 use crate::skeleton::plan::{Form, Plan, Tuning};
-use crate::skeleton::run::{Call, Route, cover};
+use crate::skeleton::run::{CallOptions, Route, cover};
 
 /// A map, a fold or a divide-and-conquer that has not run yet.
 ///
@@ -20,7 +20,7 @@ use crate::skeleton::run::{Call, Route, cover};
 #[must_use = "a skeleton does nothing until it is `run`"]
 pub struct Skeleton<J> {
     pub(super) job: J,
-    pub(super) call: Call,
+    pub(super) call: CallOptions,
 }
 
 /// The work of a [`Skeleton`]. This trait is sealed.
@@ -31,9 +31,9 @@ pub trait Job: Sealed + Sized {
     #[doc(hidden)]
     fn outline(&self) -> Outline;
     #[doc(hidden)]
-    fn run(self, call: &Call) -> Self::Output;
+    fn run(self, call: &CallOptions) -> Self::Output;
     #[doc(hidden)]
-    fn explain(&self, call: &Call) -> Explanation {
+    fn explain(&self, call: &CallOptions) -> Explanation {
         Explanation::new::<Self>(self.outline(), call)
     }
 }
@@ -52,7 +52,7 @@ pub trait Job: Sealed + Sized {
 pub fn over<I: IntoItems>(items: I) -> Skeleton<I::Items> {
     Skeleton {
         job: items.into_items(),
-        call: Call::at(Location::caller()),
+        call: CallOptions::at(Location::caller()),
     }
 }
 
@@ -150,7 +150,7 @@ impl<I: Items<Item: Send>> Job for I {
     }
 
     #[inline]
-    fn run(self, call: &Call) -> Vec<I::Item> {
+    fn run(self, call: &CallOptions) -> Vec<I::Item> {
         let route = call.route::<I>(Form::Map, self.count());
         collect(self, route)
     }

@@ -3,7 +3,7 @@
 use std::panic::Location;
 
 use crate::skeleton::plan::Form;
-use crate::skeleton::run::{Call, cover};
+use crate::skeleton::run::{CallOptions, cover};
 
 struct Shared<T>(*mut T);
 
@@ -14,9 +14,9 @@ unsafe impl<T: Send> Sync for Shared<T> {}
 /// length is planned as a map's is, from an `estimate` of an item's seconds and then from timings.
 #[track_caller]
 pub fn in_runs<T: Send, B: Fn(usize, &mut [T]) + Sync>(items: &mut [T], estimate: f64, body: B) {
-    let call = Call {
+    let call = CallOptions {
         estimate: Some(estimate),
-        ..Call::at(Location::caller())
+        ..CallOptions::at(Location::caller())
     };
     let (count, first) = (items.len(), &Shared(items.as_mut_ptr()));
     // A fold's plans keep neighbours together.

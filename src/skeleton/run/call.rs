@@ -13,7 +13,7 @@ use crate::skeleton::plan::{Form, Machine, Memory, Plan, Sample, Start, Tuning, 
 
 /// Where a skeleton was written, and what the user said about running it.
 #[derive(Clone, Debug)]
-pub struct Call {
+pub struct CallOptions {
     pub(in crate::skeleton) location: &'static Location<'static>,
     pub(in crate::skeleton) plan: Option<Plan>,
     pub(in crate::skeleton) tuning: Tuning,
@@ -43,13 +43,13 @@ impl Route<'_> {
 
 #[derive(Clone, Copy)]
 pub struct Planner<'a> {
-    call: &'a Call,
+    call: &'a CallOptions,
     site: &'static CallSite,
     pub form: Form,
     pub items: usize,
 }
 
-impl Call {
+impl CallOptions {
     #[inline]
     pub(in crate::skeleton) fn at(location: &'static Location<'static>) -> Self {
         Self {

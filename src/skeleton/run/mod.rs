@@ -9,7 +9,7 @@ mod machine;
 mod race;
 mod tree;
 
-pub use call::Call;
+pub use call::CallOptions;
 pub(super) use call::{Planner, Route};
 pub(super) use items::cover;
 pub(super) use tree::Recursion;

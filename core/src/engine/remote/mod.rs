@@ -17,10 +17,10 @@ pub use transfer::{Turn, discard, make_room, receive, send};
 pub use super::passed::{calls, passed_after, reach};
 pub use super::rank::{Answer, Apart, Peers, Share, check_caller};
 use super::route::ROUTER;
-pub use super::route::{Call, Reduction, Route, Router, Use, chain, mix};
+pub use super::route::{Reduction, Route, RoutedCall, Router, Use, chain, mix};
 use super::{rank, wait};
 use crate::memory::Buffer;
-pub use crate::memory::{Home, Site, has_many_copies};
+pub use crate::memory::{Home, Placement, has_many_copies};
 use crate::{Result, cpu, observe, thread};
 
 /// Makes this process a rank for good, with its share of its machine's cores and GPUs.
