@@ -12,6 +12,7 @@ mod ends;
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use variflow_core::engine::remote::{has_many_copies, is_busy_above};
 use variflow_core::{Error, Result};
@@ -27,6 +28,9 @@ const PIECE_BYTES: usize = 16 << 20;
 
 /// No more offers are taken while this many bytes are arriving. It keeps a fast network full.
 const WINDOW_BYTES: usize = 8 << 20;
+
+/// One offer is taken this often however busy the rank is, since the program may be waiting for it.
+const LONGEST_PUT_OFF: Duration = Duration::from_millis(100);
 
 /// The most small messages that may wait at one receiver, in bytes. Later ones are offered.
 const CREDIT_BYTES: usize = 4 << 20;
@@ -52,6 +56,7 @@ pub(crate) struct Link {
     arriving_bytes: usize,
     /// That of the last offer to be taken.
     arriving_priority: i32,
+    last_taken: Instant,
     /// By their tokens, with the number of their pieces that have yet to end.
     requests: HashMap<usize, (Request, usize)>,
     last_token: usize,
@@ -103,6 +108,7 @@ impl Link {
             accepted: BTreeMap::new(),
             arriving_bytes: 0,
             arriving_priority: 0,
+            last_taken: Instant::now(),
             requests: HashMap::new(),
             last_token: 0,
             tags_in_use: HashSet::new(),
@@ -351,7 +357,7 @@ impl Link {
                 return Err(confusion());
             };
             self.arriving_bytes += len;
-            self.arriving_priority = offer.priority;
+            (self.arriving_priority, self.last_taken) = (offer.priority, Instant::now());
             let token = self.start(Request::Receive { sink, len }, len);
             for (offset, len) in pieces(len) {
                 let piece = std::ptr::slice_from_raw_parts_mut(start.wrapping_add(offset), len);
@@ -368,7 +374,10 @@ impl Link {
             return false;
         };
         let is_behind = self.arriving_bytes > 0 && *priority < self.arriving_priority;
-        self.failure.is_none() && has_many_copies() && (is_behind || is_busy_above(*priority))
+        self.failure.is_none()
+            && has_many_copies()
+            && (is_behind || is_busy_above(*priority))
+            && self.last_taken.elapsed() < LONGEST_PUT_OFF
     }
 
     /// Ends the requests whose last pieces have ended.
