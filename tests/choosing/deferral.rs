@@ -53,6 +53,33 @@ fn one_long_call_is_saved_and_a_better_variant_gets_the_next_first_call() {
     process().run(|| assert_eq!(pause(20), "quick"));
 }
 
+#[component]
+fn stall(millis: u64) {
+    #[variant(prefer_if = true)]
+    fn guessed(millis: u64) {
+        sleep(Duration::from_millis(millis));
+    }
+
+    #[variant]
+    fn other(_: u64) {}
+}
+
+#[test]
+fn a_disaster_among_the_first_calls_is_not_taken_for_a_cold_start() {
+    let estimate = || {
+        [0, 0, 0, 200].into_iter().for_each(stall);
+        // A slow call counts for good once it has recurred.
+        for millis in [0, 200, 0] {
+            stall::call(millis).variant("guessed").run().unwrap();
+        }
+        let explanation = stall::call(0).explain().unwrap();
+        explanation.candidates[0].prediction.unwrap().run.unwrap()
+    };
+    // A call that both sleeps and is pre-empted is not measured, so one process may not show it.
+    let is_remembered = |_| Isolated::new().eval(estimate) > 1e-3;
+    assert!((0..20).any(is_remembered));
+}
+
 #[test]
 fn a_pin_holds_from_the_next_call_on() {
     let pinned = Isolated::new().env("VARIFLOW_PIN", "pause=quick");

@@ -105,3 +105,23 @@ fn a_variant_that_takes_the_lead_late_is_watched_as_closely_as_a_first_one() {
         assert!(slow_calls < 100, "{slow_calls}, seed {seed}");
     }
 }
+
+#[test]
+fn calls_are_seldom_timed_when_their_leader_has_become_invalid() {
+    let mut driver = Driver::new(2, 1);
+    driver.repeat(20, 1000, &[10e-9, 20e-9]);
+    driver.script.invalid = vec![0];
+    driver.repeat(100_000, 1000, &[10e-9, 20e-9]);
+    assert!(driver.timed_calls < 1000, "{}", driver.timed_calls);
+}
+
+#[test]
+fn a_disaster_ends_a_burst_of_trials() {
+    for seed in SEEDS {
+        let mut driver = Driver::new(2, seed);
+        driver.repeat(1000, 1000, &[100e-6, 130e-6]);
+        let before = driver.runs[1];
+        driver.repeat(5000, 1000, &[100e-6, 10.0]);
+        assert_eq!(driver.runs[1] - before, 1, "seed {seed}");
+    }
+}

@@ -34,6 +34,26 @@ fn two_hundred_combinations_are_searched_for_a_fifth_of_a_sweep() {
 }
 
 #[test]
+fn a_better_combination_that_is_invalid_now_does_not_stop_the_search() {
+    for seed in SEEDS.take(5) {
+        let mut driver = Driver::tuned(&[5, 5, 8], seed);
+        let seconds = |variant| {
+            if variant == 0 {
+                0.5e-3
+            } else {
+                valley(variant)
+            }
+        };
+        driver.script.invalid = (1..200).collect();
+        (0..5).for_each(|_| _ = driver.call(1000, seconds));
+        driver.script.invalid = vec![0];
+        (0..300).for_each(|_| _ = driver.call(1000, seconds));
+        let favourite = (0..200).max_by_key(|&it| driver.runs[it]).unwrap();
+        assert!(valley(favourite) <= 1.05e-3, "seed {seed}");
+    }
+}
+
+#[test]
 fn a_machine_that_slows_down_does_not_start_the_search_again() {
     for seed in SEEDS.take(5) {
         let mut driver = Driver::tuned(&[5, 5, 8], seed);

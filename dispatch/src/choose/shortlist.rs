@@ -126,7 +126,7 @@ impl Chooser<'_> {
         if self.is_frozen {
             return;
         }
-        let beside = match is_gaining(bucket, &family, centre) {
+        let beside = match is_gaining(bucket, &family, centre, is_valid) {
             true => Place::Beside(centre),
             false => Place::FarFrom(centre),
         };
@@ -221,14 +221,22 @@ impl Chooser<'_> {
 
 /// When the machine slows down, every old estimate looks good, and takes its turn as the centre.
 /// That is no reason to search around each.
-fn is_gaining(bucket: &Bucket, family: &Range<usize>, centre: usize) -> bool {
+fn is_gaining(
+    bucket: &Bucket,
+    family: &Range<usize>,
+    centre: usize,
+    is_valid: &mut dyn FnMut(usize) -> bool,
+) -> bool {
     let (mut now, mut record) = (f64::INFINITY, f64::INFINITY);
     for cell in bucket.cells() {
         let variant = cell.candidate.variant;
         if let Some(cost) = cell.cost(1.0).filter(|_| family.contains(&variant)) {
             match variant == centre {
                 true => now = now.min(cost),
-                false => record = record.min(cell.lowest_cost()),
+                false if cell.lowest_cost() < record && is_valid(variant) => {
+                    record = cell.lowest_cost();
+                }
+                false => {}
             }
         }
     }

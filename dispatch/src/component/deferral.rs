@@ -27,6 +27,8 @@ pub(super) struct Deferral {
     nanos: AtomicU32,
     /// A hash of the one instance that has been found free to wait, or zero.
     cleared: AtomicU64,
+    /// The latest call: a hash of its kind in the high half, and its nanoseconds in the low.
+    latest: AtomicU64,
 }
 
 /// A call that runs without a model. Run it, then call [`finish`](Self::finish).
@@ -42,6 +44,7 @@ impl Deferral {
             calls: AtomicU32::new(0),
             nanos: AtomicU32::new(0),
             cleared: AtomicU64::new(0),
+            latest: AtomicU64::new(0),
         }
     }
 }
@@ -81,9 +84,14 @@ impl Deferred {
             return;
         };
         let nanos = MOST_NANOS.min((seconds * 1e9) as u32);
-        C::instances().deferral.nanos.fetch_add(nanos, Relaxed);
+        let deferral = &C::instances().deferral;
+        deferral.nanos.fetch_add(nanos, Relaxed);
+        let kind = hash::of_value(&(self.variant, query.class, query.work.leading_zeros())) >> 32;
+        let before = deferral.latest.swap(kind << 32 | u64::from(nanos), Relaxed);
         if nanos == MOST_NANOS && self.hint == Hint::Prefer {
-            record(Table::of::<C>().costs, query, self.variant, seconds);
+            // A disaster is only known as one beside a usual time.
+            let usual = (before >> 32 == kind).then(|| f64::from(before as u32) * 1e-9);
+            record(Table::of::<C>().costs, query, self.variant, usual, seconds);
         }
     }
 }
@@ -115,11 +123,13 @@ fn is_free_to_wait<C: PlainComponent>(deferral: &Deferral) -> bool {
 }
 
 #[cold]
-fn record(costs: &Costs, query: Query, variant: usize, seconds: f64) {
+fn record(costs: &Costs, query: Query, variant: usize, usual: Option<f64>, seconds: f64) {
     hooks::read_settings_or_warn();
     if !costs.is_frozen() {
         let bucket = costs.hinted_bucket(query.work, query.class, Some(variant));
         let worker = WorkerKind::Core;
-        costs.record(bucket, query.work, Candidate { variant, worker }, seconds);
+        for seconds in usual.into_iter().chain([seconds]) {
+            costs.record(bucket, query.work, Candidate { variant, worker }, seconds);
+        }
     }
 }

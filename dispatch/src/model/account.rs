@@ -140,8 +140,10 @@ impl Account {
         self.credit.set(balance.min(0.0));
     }
 
-    /// Forgets what it has gained.
+    /// Forgets what it has gained, and the runs that it has paid for and not begun.
     pub(super) fn forfeit(&self) {
+        let cancelled = self.prepaid.swap(0, Relaxed);
+        (0..cancelled).for_each(|_| _ = take_one(&self.unsettled));
         self.gained.set(0.0);
     }
 }

@@ -86,7 +86,7 @@ impl Costs {
         if !is_possible(sample.seconds) || bucket.is_frozen() {
             return;
         }
-        self.load_for(bucket, sample.work);
+        self.load_after(bucket, sample.work, sample.seconds);
         let bucket = this.bucket_at(bucket.key, bucket.size.into());
         let is_routine = is_routine(bucket, &sample);
         KEPT.with_borrow_mut(|kept| {
@@ -198,10 +198,14 @@ impl Costs {
         if run != Run::Ordinary || change > REVIEW {
             bucket.next_review.set(0.0);
         }
+        let leader = || bucket.ranking().and_then(|mut ranking| ranking.next());
+        // It ran although another leads: that one is invalid for these calls, or they are forced.
+        let stands_in =
+            run == Run::Ordinary && leader().is_some_and(|it| it.variant != cell.candidate.variant);
         if change > RERANK && bucket.ranking().is_some() {
             self.rank(bucket, work, &[]);
         }
-        let best = bucket.ranking().and_then(|mut ranking| ranking.next());
+        let best = leader().filter(|_| !stands_in);
         let (variant, seconds) = best.map_or((cell.candidate.variant, mean * work), |best| {
             (best.variant, f64::from(best.nanos) * 1e-9)
         });

@@ -28,7 +28,7 @@ impl Default for Loading {
 }
 
 /// A pointer, so that a program with no store does not link the code that loads.
-static LOAD_IF_IT_PAYS: OnceLock<fn(&Costs, &Bucket, u64)> = OnceLock::new();
+static LOAD_IF_IT_PAYS: OnceLock<fn(&Costs, &Bucket, u64, f64)> = OnceLock::new();
 
 pub(super) fn install() {
     LOAD_IF_IT_PAYS.get_or_init(|| Costs::load_if_it_pays);
@@ -38,12 +38,18 @@ impl Costs {
     /// Reads the saved model, unless that has been done or would cost this call more than it saves.
     #[inline]
     pub(crate) fn load_for(&self, bucket: &Bucket, work: u64) {
+        self.load_after(bucket, work, 0.0);
+    }
+
+    /// The same for a call that has just taken `seconds`, and may be a disaster by what is saved.
+    #[inline]
+    pub(crate) fn load_after(&self, bucket: &Bucket, work: u64, seconds: f64) {
         if let Some(load) = LOAD_IF_IT_PAYS.get() {
-            load(self, bucket, work);
+            load(self, bucket, work, seconds);
         }
     }
 
-    fn load_if_it_pays(&self, bucket: &Bucket, work: u64) {
+    fn load_if_it_pays(&self, bucket: &Bucket, work: u64, seconds: f64) {
         let Some((registration, store)) = self.registration.as_ref().zip(STORE.get()) else {
             return;
         };
@@ -51,7 +57,8 @@ impl Costs {
         if loading.done.is_completed() {
             return;
         }
-        let can_wait = bucket.preferred().is_some() && self.seconds.get() < HINTED_SECONDS;
+        let can_wait =
+            bucket.preferred().is_some() && self.seconds.get() + seconds < HINTED_SECONDS;
         let worth_it_from = || (store.worth_loading_from)(&self.file_name()?);
         let is_long = || {
             loading
