@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use testkit::{Isolated, is_child, shared_dir};
@@ -141,8 +142,11 @@ fn saving_on_other_hardware_keeps_all_that_was_there() {
     fs::write(&platform, "cpuName = 'another'").unwrap();
     at_home(Isolated::new().env("VARIFLOW_PLATFORM", platform), || {
         let items = vec![0_u32; ITEMS];
-        for _ in 0..3 {
+        // Enough to be worth saving, also when it is optimised.
+        let (start, mut calls) = (Instant::now(), 0);
+        while calls < 3 || start.elapsed() < Duration::from_millis(300) {
             largest::call(&items).variant("forwards").run().unwrap();
+            calls += 1;
         }
     });
     if !is_child() {
