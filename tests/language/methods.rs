@@ -1,5 +1,7 @@
 //! Methods in a program that has the runtime. `dispatch/tests` has the rest.
 
+use std::time::{Duration, Instant};
+
 use testkit::Isolated;
 use variflow::prelude::*;
 
@@ -39,7 +41,12 @@ fn a_methods_model_is_saved() {
             .candidates
             .iter()
             .any(|it| it.prediction.as_ref().is_some_and(|it| it.samples > 0));
-        (0..30).for_each(|_| assert_eq!([1u8; 100_000].total().0, 100_000));
+        // Enough to be worth saving, also when it is optimised.
+        let (start, mut calls) = (Instant::now(), 0);
+        while calls < 30 || start.elapsed() < Duration::from_millis(300) {
+            assert_eq!([1u8; 100_000].total().0, 100_000);
+            calls += 1;
+        }
         knew
     };
     assert_eq!(
