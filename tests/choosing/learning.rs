@@ -346,8 +346,8 @@ fn the_curve_predicts_a_size_that_has_not_run() {
             .unwrap();
         assert_eq!(estimate.samples, 0);
         assert!(
-            (estimate.seconds / seconds(work) - 1.0).abs() < 0.01,
-            "at {work}"
+            (estimate.seconds / seconds(work) - 1.0).abs() < 0.03,
+            "{estimate:?} at {work}"
         );
     }
 }

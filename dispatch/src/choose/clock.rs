@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use crate::model::{Bucket, Candidate, Costs, Sample, Sampler};
+use crate::model::{Bucket, Candidate, Costs, DISASTER_SECONDS, Sample, Sampler};
 
 /// A thread looks at its use of the CPU again once its last look is this old.
 const CHECKPOINT_AGE: Duration = Duration::from_millis(1);
@@ -14,6 +14,10 @@ const OVERRUN_SECONDS: f64 = 100e-6;
 
 /// A call that spent less than this share of its time on the CPU says nothing of its own length.
 const LEAST_ON_CPU: f64 = 0.1;
+
+/// Where a thread has both waited and been pre-empted, each pre-emption may explain so many seconds.
+/// That is a few time slices.
+const MOST_PREEMPTED_SECONDS: f64 = 0.03;
 
 /// Waiting counts up to so many times the estimate, or so many seconds. That is still a disaster,
 /// but a process that was stopped for an hour does not shun a variant for days.
@@ -145,21 +149,23 @@ fn correct(checkpoint: Option<Usage>, seconds: f64, expected: Option<f64>) -> Op
     let off_cpu = ((now.at - before.at).as_secs_f64() - on_cpu)
         .max(0.0)
         .min(seconds);
-    if now.waits != before.waits {
+    let preemptions = (now.preemptions - before.preemptions) as f64;
+    let is_outlier = expected.is_some_and(|it| LEAST_ON_CPU * seconds > it);
+    let (preempted, least) = match now.waits == before.waits {
+        true if preemptions == 0.0 => return Some(seconds),
+        true => (off_cpu, (LEAST_ON_CPU * seconds).min(1e-3)),
         // The wait may have been before the call, as a worker's sleep is, and the pre-emption in it.
-        let is_outlier = expected.is_some_and(|it| LEAST_ON_CPU * seconds > it);
-        if is_outlier && now.preemptions != before.preemptions {
-            return None;
-        }
-        let most = expected.map_or(f64::INFINITY, |it| {
-            (MOST_WAIT_RATIO * it).max(MOST_WAIT_SECONDS)
-        });
-        return Some(seconds - off_cpu + off_cpu.min(most));
-    }
-    if now.preemptions == before.preemptions {
-        return Some(seconds);
-    }
-    Some(seconds - off_cpu).filter(|&own| own > LEAST_ON_CPU * seconds || own > 1e-3)
+        // So only a disaster that is left over is believed.
+        false if is_outlier && preemptions > 0.0 => (
+            off_cpu.min(preemptions * MOST_PREEMPTED_SECONDS),
+            DISASTER_SECONDS,
+        ),
+        false => (0.0, 0.0),
+    };
+    let most_wait = expected.map_or(f64::INFINITY, |it| {
+        (MOST_WAIT_RATIO * it).max(MOST_WAIT_SECONDS)
+    });
+    Some(seconds - off_cpu + (off_cpu - preempted).min(most_wait)).filter(|&own| own > least)
 }
 
 #[cfg(target_os = "linux")]

@@ -18,6 +18,7 @@ mod outlook;
 mod promise;
 mod share;
 mod shortlist;
+mod stakes;
 mod training;
 
 pub use clock::{Stopwatch, Watch};

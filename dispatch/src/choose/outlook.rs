@@ -1,4 +1,4 @@
-//! The candidates of one call, and what to hope and fear of each.
+//! The candidates of one call, and the range of times to expect of each.
 
 use std::cell::OnceCell;
 
@@ -8,16 +8,11 @@ use super::Chooser;
 use super::shortlist::{Listed, Place};
 use crate::model::{Bucket, Candidate, Cell, Costs, DISASTER_SECONDS, Forecast};
 
-/// A first run at some size may take this many times as long as the next, for cold caches. A
-/// candidate's very first may also pay to load a library or start threads.
-const COLD_RATIO: f64 = 2.5;
-const COLD_START: f64 = DISASTER_SECONDS;
+/// A first run at some size may take this many times as long as the next, for cold caches.
+const COLD_RATIO: f64 = 2.0;
 
 /// The least and the most noise that samples are taken to have, as a share of their mean.
 const NOISE: (f64, f64) = (0.05, 1.0);
-
-/// By how many standard errors an estimate may be too high.
-const ERRORS: f64 = 1.5;
 
 /// How much better or worse than the best combination of a `tune` another may be.
 const BESIDE: f64 = 2.0;
@@ -46,15 +41,6 @@ pub(super) struct Entry<'a> {
 pub(super) struct Leader {
     pub index: usize,
     pub cost: f64,
-}
-
-/// What a run might take, in seconds.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Outlook {
-    /// If even this loses, it is not worth a trial of its own.
-    pub hope: f64,
-    pub likely: f64,
-    pub fear: f64,
 }
 
 impl<'a> Field<'a> {
@@ -119,12 +105,7 @@ impl<'a> Field<'a> {
     /// What other sizes and widths say of a candidate.
     pub fn forecast(&self, index: usize) -> Option<Forecast> {
         let entry = &self.entries[index];
-        let candidate = entry.cell.candidate;
-        // Something must run, so the first valid variant is trusted until it looks worse.
-        let is_trusted = match self.is_frozen {
-            true => candidate.variant == 0,
-            false => index == 0,
-        };
+        let (candidate, is_trusted) = (entry.cell.candidate, self.is_trusted(index));
         let forecast = || {
             self.costs
                 .forecast(self.bucket, self.work, candidate, is_trusted)
@@ -132,55 +113,76 @@ impl<'a> Field<'a> {
         *entry.forecast.get_or_init(forecast)
     }
 
-    /// `None` if nothing at all is known of the candidate.
-    pub fn outlook(&self, index: usize, leader: Option<Leader>) -> Option<Outlook> {
+    /// What a candidate's next runs might take. `None` if nothing at all is known of it.
+    pub fn outlook(&self, index: usize, leader: Option<Leader>) -> Option<Forecast> {
         let Entry { cell, listed, .. } = self.entries[index];
         let Some(seconds) = cell.seconds(self.work) else {
-            return self.unmeasured(index, leader);
+            let outlook = self.unmeasured(index, leader)?;
+            let low = if self.costs.has_run_once(listed.variant) {
+                0.0
+            } else {
+                outlook.low
+            };
+            return Some(Forecast { low, ..outlook });
         };
-        let (hope, likely) = if cell.samples() > 1 || listed.place != Place::Centre {
-            // Few samples say little of their own spread, and the leader's show how the inputs vary.
-            let leaders = leader.map_or(0.0, |leader| self.entries[leader.index].cell.noise());
-            let noise = cell.noise().max(leaders).clamp(NOISE.0, NOISE.1);
-            let error = noise / f64::from(cell.recent().max(2)).sqrt();
-            let tail = cell.tail_seconds(self.work);
-            ((seconds - tail) / (1.0 + ERRORS * error) + tail, seconds)
-        } else {
-            match self.forecast(index) {
-                Some(other) if other.is_supported => {
-                    (other.hope.min(seconds), other.expected.min(seconds))
-                }
-                Some(_) => (seconds / COLD_RATIO, seconds),
-                None if self.has_run_in_another_class(index) => (seconds / COLD_RATIO, seconds),
-                None => (
-                    seconds / COLD_RATIO - COLD_START,
-                    seconds - COLD_START / 2.0,
-                ),
-            }
+        // Few samples say little of their own spread, and the others' show how the inputs vary.
+        let noise = cell
+            .noise()
+            .max(self.costs.noise())
+            .max(NOISE.0)
+            .min(NOISE.1);
+        let doubt = 1.0 + noise / f64::from(cell.recent().max(1)).sqrt();
+        let cold = match (cell.samples(), listed.place) {
+            (1, Place::Centre) => COLD_RATIO,
+            _ => 1.0,
         };
-        Some(Outlook {
-            hope,
-            likely,
-            fear: seconds,
+        // A few more samples would not disprove a tail.
+        let usual = cell.usual_seconds(self.work);
+        let own = Forecast {
+            low: (seconds - usual + usual / doubt) / cold,
+            ..Forecast::around(seconds, doubt)
+        };
+        Some(match self.forecast(index).filter(|it| it.is_supported) {
+            Some(other) if cell.is_provisional() => Forecast {
+                low: own.low.min(other.low),
+                high: own.high.min(other.high),
+                ..own
+            },
+            Some(other) => own.combined(other),
+            None => own,
         })
     }
 
-    fn has_run_in_another_class(&self, index: usize) -> bool {
-        self.costs
-            .forecast_from_other_classes(self.bucket, self.work, self.candidates[index])
-            .is_some()
+    /// Whether all that is known of a candidate at this size is a run that may have been mostly set-up,
+    /// such as loading a library or building a table.
+    pub fn may_be_set_up(&self, index: usize) -> bool {
+        let Entry { cell, listed, .. } = self.entries[index];
+        let is_alone = || self.forecast(index).is_none() && self.in_other_classes(index).is_none();
+        (cell.samples(), listed.place) == (1, Place::Centre)
+            && cell.seconds(self.work) < Some(DISASTER_SECONDS)
+            && !self.costs.has_run_again(cell.candidate.variant)
+            && is_alone()
     }
 
-    fn unmeasured(&self, index: usize, leader: Option<Leader>) -> Option<Outlook> {
+    /// Something must run, so the first valid variant is trusted until it looks worse.
+    pub fn is_trusted(&self, index: usize) -> bool {
+        match self.is_frozen {
+            true => self.candidates[index].variant == 0,
+            false => index == 0,
+        }
+    }
+
+    fn in_other_classes(&self, index: usize) -> Option<Forecast> {
+        let (candidate, is_trusted) = (self.candidates[index], self.is_trusted(index));
+        self.costs
+            .forecast_from_other_classes(self.bucket, self.work, candidate, is_trusted)
+    }
+
+    fn unmeasured(&self, index: usize, leader: Option<Leader>) -> Option<Forecast> {
         let Entry { cell, listed, .. } = self.entries[index];
         let own = self.forecast(index);
-        let of = |forecast: Forecast| Outlook {
-            hope: forecast.hope,
-            likely: (forecast.hope * forecast.fear).sqrt(),
-            fear: forecast.fear,
-        };
-        if let Some(own) = own.filter(|own| own.is_supported) {
-            return Some(of(own));
+        if own.is_some_and(|own| own.is_supported) {
+            return own;
         }
         if let Place::Beside(centre) | Place::FarFrom(centre) = listed.place {
             let centre = self.bucket.cell(Candidate {
@@ -192,42 +194,35 @@ impl<'a> Field<'a> {
                 .and_then(|it| it.seconds(self.work))
                 .unwrap_or(f64::INFINITY);
             return Some(match listed.place {
-                Place::Beside(_) => of(Forecast::around(seconds, BESIDE)),
-                _ => of(Forecast::around(seconds * FAR, 1.0)),
+                Place::Beside(_) => Forecast::around(seconds, BESIDE),
+                _ => Forecast::around(seconds * FAR, 1.0),
             });
         }
         let bound = leader.and_then(|leader| {
-            let leader = &self.entries[leader.index];
-            Some((
-                leader.cell.seconds(self.work)?,
-                listed.cost? / leader.listed.cost?,
-            ))
+            let entry = &self.entries[leader.index];
+            let lead = entry
+                .cell
+                .seconds(self.work)
+                .unwrap_or(leader.cost / entry.cell.rate);
+            Some((lead, listed.cost? / entry.listed.cost?))
         });
         if let Some((lead, ratio)) = bound {
             // The hint is of its worst case, so it may still win.
-            let (hope, fear) = (lead * ratio.min(1.0) / 2.0, lead * ratio);
-            let hope = own.map_or(hope, |own| own.hope.max(hope));
-            return Some(Outlook {
-                hope,
-                likely: (hope * fear).sqrt(),
-                fear,
+            let low = lead * ratio.min(1.0) / 2.0;
+            return Some(Forecast {
+                low: own.map_or(low, |own| own.low.max(low)),
+                ..Forecast::around(lead * ratio, 1.0)
             });
         }
-        let others = self
-            .costs
-            .forecast_from_other_classes(self.bucket, self.work, cell.candidate);
-        match (own.map(of), others) {
-            (own, None) => own,
-            (Some(own), Some(others)) => Some(Outlook {
-                fear: own.fear.max(others.fear),
+        // Another class says what might go wrong, and nothing of what might go right.
+        match (own, self.in_other_classes(index)) {
+            (Some(own), Some(others)) if others.is_supported => Some(Forecast {
+                expected: own.expected.max(others.expected),
+                worst: own.worst.max(others.worst),
                 ..own
             }),
-            // Another class says what might go wrong, and nothing of what might go right.
-            (None, Some(others)) => Some(Outlook {
-                hope: 0.0,
-                likely: others.hope,
-                fear: others.fear,
-            }),
+            (None, others) => others.map(|others| Forecast { low: 0.0, ..others }),
+            (own, _) => own,
         }
     }
 }

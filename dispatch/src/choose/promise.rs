@@ -1,63 +1,65 @@
-//! A candidate that might win is tried at once, if it is likely to lose little and cannot lose much.
+//! A candidate that might win is tried once the stakes allow, unless it could lose too much.
 
 use super::explore::{BLIND_TRIALS, CLOSE, WARM};
 use super::outlook::{Entry, Field, Leader};
 use super::shortlist::Place;
+use super::stakes::{CALLS_AHEAD, UNKNOWN_GROWTH};
+use crate::model::Forecast;
 
-/// A candidate might win if it might cost less than this share of the leader's cost.
-const PROMISING: f64 = 0.98;
-
-/// It is tried for that until it has so many samples; fewer as one of the many in a `tune`.
+/// A candidate is tried for its promise until it has so many samples; fewer as one of the many in a `tune`.
 const MOST_TRIALS: u32 = 8;
 const MOST_TUNING_TRIALS: u32 = 3;
 
-/// These trials may lose this share of the component's time, and `SMALL_SECONDS` more.
-const PROMISING_SHARE: f64 = 0.05;
-const SMALL_SECONDS: f64 = 1e-3;
-
-/// A first trial may instead lose this share of what the candidate might have saved so far.
-const FORGONE_SHARE: f64 = 0.25;
-
-/// One that shows how a candidate grows may always lose so many seconds.
-const GROWTH_SECONDS: f64 = 2e-3;
-
-/// At worst, a first trial may take this many times the leader's time, or so many seconds.
+/// At worst, a first trial at a size may take this many times the leader's time, or so many seconds.
 const RISK: f64 = 32.0;
-const RISK_SECONDS: f64 = 8e-3;
+const RISK_SECONDS: f64 = 16e-3;
+
+/// A call of under so many seconds is one to learn on.
+const SHORT: f64 = 1e-3;
+
+/// A run that may have been all set-up is repeated once it is under so many times the horizon.
+const SET_UP: f64 = 2.0;
+
+/// A fixed cost of up to so many seconds is told from growth in steps that risk so many times that.
+const FIXED_SECONDS: f64 = 4e-3;
+const STEP: f64 = 12.0;
 
 impl Field<'_> {
     /// The candidate that is due a trial for its promise, if any.
     pub(super) fn promising(&self, is_training: bool) -> Option<usize> {
-        let Some(leader) = self.leader(false) else {
-            return self.opening();
-        };
-        Some(
-            self.lowest(|index, _| self.turn(index, leader, is_training))?
-                .0,
-        )
+        let turn = |leader| move |index, _: &_| self.turn(index, leader, is_training);
+        let soonest = |leader| Some(self.lowest(turn(leader))?.0);
+        if let Some(leader) = self.leader(false) {
+            return soonest(leader);
+        }
+        // A size may come only once, so in a short call its likely leader stands in for a measured one.
+        let index = self.opening()?;
+        let seconds = self
+            .outlook(index, None)
+            .map(|it| it.expected)
+            .filter(|&it| it < SHORT);
+        let cost = seconds.map(|seconds| seconds * self.entries[index].cell.rate);
+        cost.and_then(|cost| soonest(Leader { index, cost }))
+            .or(Some(index))
     }
 
-    /// With nothing measured at this size: the least risky candidate, if it still has trials.
+    /// With nothing measured at this size: the likeliest candidate, if it still has trials.
     fn opening(&self) -> Option<usize> {
-        let has_trials = |index: usize| self.entries[index].cell.account.started() < BLIND_TRIALS;
+        let has_trials = |&index: &usize| self.entries[index].cell.account.started() < BLIND_TRIALS;
         let is_supported = |index| self.forecast(index).is_some_and(|it| it.is_supported);
         if !(0..self.entries.len()).any(is_supported)
             && let Some(cheapest) = self.cheapest_by_hint()
         {
-            return has_trials(cheapest).then_some(cheapest);
+            return Some(cheapest).filter(has_trials);
         }
-        let fear = |index| Some(self.outlook(index, None)?.fear).filter(|fear| fear.is_finite());
-        let safest = self.lowest(|index, entry| Some(fear(index)? * entry.cell.rate));
-        let safest = safest
-            .map(|safest| safest.0)
-            .filter(|&index| has_trials(index));
-        let is_unknown = |index| self.outlook(index, None).is_none();
-        let unknown = (0..self.entries.len()).find(|&index| has_trials(index) && is_unknown(index));
-        match safest {
-            // A candidate that has never run should meet a short call before it meets a long one.
-            Some(index) if fear(index) < Some(SMALL_SECONDS) => unknown.or(safest),
-            _ => safest.or(unknown),
-        }
+        let likeliest = self.lowest(|index, entry| {
+            Some(self.outlook(index, None)?.expected * entry.cell.rate).filter(|it| it.is_finite())
+        });
+        let mut unknown = (0..self.entries.len()).filter(|&it| self.outlook(it, None).is_none());
+        likeliest
+            .map(|it| it.0)
+            .filter(has_trials)
+            .or_else(|| unknown.find(has_trials))
     }
 
     /// If a candidate is due a trial: how soon, lowest first.
@@ -75,38 +77,56 @@ impl Field<'_> {
             // It runs anyway, but training must know when it has run enough.
             return is_training.then_some(f64::INFINITY);
         }
-        let Some(outlook) = self.outlook(index, Some(leader)) else {
-            return Some(0.0);
-        };
         // In the candidate's own seconds.
         let lead = leader.cost / cell.rate;
-        let budget = SMALL_SECONDS + PROMISING_SHARE * self.costs.seconds.get()
-            - self.costs.exploration.get();
-        let forgone = match samples {
-            0 => self.bucket.total.get() / cell.rate * (1.0 - outlook.hope / lead),
-            _ => 0.0,
+        let Some(outlook) = self.outlook(index, Some(leader)) else {
+            return (is_training || !self.waits_for_a_short_call(index, leader)).then_some(0.0);
         };
-        let is_bearable = samples > 0 || outlook.fear < (RISK * lead).max(RISK_SECONDS).max(budget);
-        let (loss, allowance) = (outlook.likely - lead, budget.max(FORGONE_SHARE * forgone));
-        let is_wanted = match (is_training, self.has_unknown_growth(index)) {
-            (true, is_unknown) => is_unknown || outlook.hope < CLOSE * lead,
-            // Waiting for the budget is no use here: as sizes grow, the fear grows faster.
-            (false, true) => loss <= allowance.max(GROWTH_SECONDS),
-            (false, false) => outlook.hope < PROMISING * lead && loss <= allowance,
+        let stakes = self.stakes(index, outlook, lead);
+        let is_safe =
+            samples > 0 || outlook.worst < (RISK * lead).max(RISK_SECONDS).max(stakes.means);
+        let is_wanted = match is_training {
+            true => outlook.low < CLOSE * lead,
+            false => stakes.price <= stakes.means,
         };
-        (is_bearable && is_wanted).then(|| match samples {
-            0 => outlook.likely * cell.rate,
+        let is_repeat = outlook.high < SET_UP * stakes.horizon && self.may_be_set_up(index);
+        let is_due = is_safe && is_wanted || is_repeat || self.shows_growth(index, outlook, lead);
+        is_due.then(|| match samples {
+            0 => (outlook.low * outlook.high).sqrt() * cell.rate,
             // A short first run is followed at once by a second, which runs warm.
             1 if cell.seconds(self.work) < Some(WARM) => f64::NEG_INFINITY,
             _ => f64::INFINITY,
         })
     }
 
-    /// Whether a candidate's times so far might be all fixed cost, or all growth. It might then win
-    /// at a larger size, where the fear of the second would keep it from ever being tried.
-    fn has_unknown_growth(&self, index: usize) -> bool {
+    /// Whether a cheap trial would show if a loser's time so far is a fixed cost. It might then win at
+    /// a larger size, where the fear of growth would keep it from ever being tried. While the sizes
+    /// are growing, that fear grows faster than the means to pay, so this does not wait for them.
+    fn shows_growth(&self, index: usize, outlook: Forecast, lead: f64) -> bool {
         let Entry { cell, listed, .. } = self.entries[index];
         let is_new = cell.samples() == 0 && listed.place == Place::Centre;
-        is_new && self.forecast(index).is_some_and(|it| !it.is_supported)
+        let is_cheap = |fixed: f64| {
+            fixed > CLOSE * lead
+                && (fixed < FIXED_SECONDS || self.costs.has_run_once(listed.variant))
+                && outlook.worst < (STEP * fixed).max(RISK_SECONDS)
+        };
+        is_new
+            && self.costs.is_largest(self.bucket)
+            && outlook.worst > UNKNOWN_GROWTH * outlook.low
+            && self
+                .forecast(index)
+                .and_then(|it| it.fixed)
+                .is_some_and(is_cheap)
+    }
+
+    /// Whether a candidate that has never run should meet a short call first, since it may be far slower
+    /// than the leader. Such calls may not come, so it waits only for a few long ones.
+    fn waits_for_a_short_call(&self, index: usize, leader: Leader) -> bool {
+        let leaders = self.entries[leader.index].cell;
+        let least = self.costs.least_work(self.candidates[index]);
+        let sizes_vary = least.is_some_and(|it| 4.0 * it < self.work);
+        sizes_vary
+            && leader.cost / leaders.rate > SHORT
+            && self.bucket.total.get() < CALLS_AHEAD * leader.cost
     }
 }

@@ -83,8 +83,8 @@ impl Field<'_> {
             || entry.listed.cost.is_some()
             || !self.costs.shares_its_size(self.bucket);
         match self.outlook(index, Some(leader)) {
-            Some(outlook) if is_informed => outlook.fear,
-            Some(outlook) => outlook.fear.max(unknown),
+            Some(outlook) if is_informed => outlook.worst,
+            Some(outlook) => outlook.worst.max(unknown),
             None => unknown,
         }
     }

@@ -83,6 +83,11 @@ impl Account {
         self.paid_until.get() + (price - self.credit.get()) / share
     }
 
+    /// Its bucket's `total`, and what it has waited for a trial in earlier runs of the program.
+    pub fn with_earlier_runs(&self, total: f64) -> f64 {
+        total - self.paid_until.get().min(0.0)
+    }
+
     /// Hands out a trial, unless another thread has since [`started`](Self::started) gave `seen`.
     pub fn start(&self, seen: u32) -> bool {
         let next = seen.saturating_add(1);

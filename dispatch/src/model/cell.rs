@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::account::Account;
 use super::curve::Point;
+use super::sums::SLOW;
 use super::{Candidate, History};
 use crate::sync::{Float, Mutex};
 
@@ -20,6 +21,8 @@ pub(crate) struct Cell {
     /// The lowest that `mean` has been in this process.
     lowest: Float,
     tail: Float,
+    /// The tail that its variant has had elsewhere, as a share of its usual time.
+    borrowed: Float,
     deviation: Float,
     noise: Float,
     /// The work of its latest sample.
@@ -33,6 +36,8 @@ pub(crate) struct Cell {
     pub(super) ranked_mean: Float,
     /// A call that was slower than usual by a millisecond or more is remembered.
     pub(super) has_slow_calls: AtomicBool,
+    /// It has nothing but its variant's first run, which may have been all set-up.
+    pub(super) is_provisional: AtomicBool,
     /// False for a team of a width that the latest call could not have had.
     pub(super) is_available: AtomicBool,
 }
@@ -48,6 +53,7 @@ impl Cell {
             mean: Float::default(),
             lowest: Float::default(),
             tail: Float::default(),
+            borrowed: Float::default(),
             deviation: Float::default(),
             noise: Float::default(),
             work: Float::default(),
@@ -56,6 +62,7 @@ impl Cell {
             recent: AtomicU32::new(0),
             ranked_mean: Float::default(),
             has_slow_calls: AtomicBool::new(false),
+            is_provisional: AtomicBool::new(false),
             is_available: AtomicBool::new(true),
         };
         cell.account.paid_until.set(total);
@@ -65,10 +72,15 @@ impl Cell {
 
     /// Its expected time, if it has been measured.
     pub fn seconds(&self, work: f64) -> Option<f64> {
-        self.guess(work).filter(|_| self.samples() > 0)
+        let own = self.guess(work).filter(|_| self.samples() > 0)?;
+        // After a disaster, that is its usual time until it has run again.
+        let usual = self
+            .usual_seconds(work)
+            .min(SLOW * self.lowest.get() * work);
+        Some(own.max(usual * (1.0 + self.borrowed.get())))
     }
 
-    /// The same, or else what was measured on other hardware.
+    /// The mean of its own samples, or else what was measured on other hardware.
     pub fn guess(&self, work: f64) -> Option<f64> {
         Some(self.mean.get() * work).filter(|&seconds| seconds > 0.0)
     }
@@ -83,7 +95,12 @@ impl Cell {
         self.lowest.get() * self.rate
     }
 
-    /// The part of its expected time that slow calls make.
+    /// The time of a call that is not slow.
+    pub fn usual_seconds(&self, work: f64) -> f64 {
+        (self.mean.get() - self.tail.get()) * work
+    }
+
+    /// The part of its mean that its own slow calls make.
     pub fn tail_seconds(&self, work: f64) -> f64 {
         self.tail.get() * work
     }
@@ -107,10 +124,27 @@ impl Cell {
         self.recent.load(Relaxed)
     }
 
+    /// Whether it has nothing but its variant's first run, which may have been all set-up.
+    pub fn is_provisional(&self) -> bool {
+        self.is_provisional.load(Relaxed)
+    }
+
     pub(super) fn point(&self) -> Option<Point> {
         let work = self.work.get();
-        let seconds = self.guess(work)?;
-        Some(Point { work, seconds })
+        Some(Point {
+            work,
+            seconds: self.guess(work)?,
+            samples: self.recent().max(1).into(),
+            noise: self.noise(),
+        })
+    }
+
+    /// Takes its variant's `tail` at other sizes into its estimate.
+    pub(super) fn borrow(&self, tail: f64) {
+        // Other cores read this line, so small changes are not worth a write.
+        if (tail - self.borrowed.get()).abs() > 0.01 * (1.0 + tail) {
+            self.borrowed.set(tail);
+        }
     }
 
     /// Copies out what choosing reads. `work` is that of the latest sample.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use super::bucket::{self, Bucket, ClassKey};
 use super::class::Class;
 use super::objective::{self, Watts};
+use super::pooled::Pooled;
 use super::saved::Loading;
 use super::{Candidate, Cell, WorkerKind};
 use crate::list::Lists;
@@ -30,10 +31,14 @@ pub struct Costs {
     hinted: [Box<[usize]>; 2],
     /// For each variant, whether `verify()` has found it wrong.
     pub(crate) wrong: Box<[AtomicBool]>,
+    /// For each variant.
+    pub(super) pooled: Box<[Pooled]>,
     /// The pinned variant's index plus one, or zero.
     pub(crate) pinned: AtomicUsize,
+    /// The variance of its calls' usual times, over the square of their mean, at recent sizes.
+    pub(super) variance: Float,
     /// The seconds that its calls have taken, and by how many its trials were slower than the leaders.
-    pub(crate) seconds: Float,
+    pub(super) seconds: Float,
     pub(crate) exploration: Float,
     /// The seconds that a later run would save by loading what has not been saved yet.
     pub(super) worth: Float,
@@ -152,7 +157,9 @@ impl Costs {
             variants: Box::default(),
             hinted: Default::default(),
             wrong: Box::default(),
+            pooled: Box::default(),
             pinned: AtomicUsize::new(0),
+            variance: Float::default(),
             seconds: Float::default(),
             exploration: Float::default(),
             worth: Float::default(),
@@ -168,6 +175,7 @@ impl Costs {
             hinted: [Hint::Always, Hint::Prefer].map(|hint| with(hint).collect()),
             variants: variants.into(),
             wrong: variants.iter().map(|_| AtomicBool::new(false)).collect(),
+            pooled: variants.iter().map(|_| Pooled::default()).collect(),
             ..self
         }
     }
@@ -266,9 +274,13 @@ impl Costs {
         class.buckets[bucket::size_of(work)].get().map(Box::as_ref)
     }
 
-    /// A candidate's cell, which is made if need be.
+    /// A candidate's cell, which is made if need be, and told of its variant's tail elsewhere.
     pub(crate) fn admit<'a>(&self, bucket: &'a Bucket, candidate: Candidate) -> &'a Cell {
-        bucket.admit(candidate, || self.rate(candidate.worker))
+        let cell = bucket.admit(candidate, || self.rate(candidate.worker));
+        if let Some(pooled) = self.pooled.get(candidate.variant) {
+            cell.borrow(pooled.tail(cell.samples()));
+        }
+        cell
     }
 
     /// The classes that have a model of their own.

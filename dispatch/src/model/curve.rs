@@ -1,37 +1,56 @@
-//! Predicts a candidate's time at a size where it has not run, from the sizes where it has.
+//! Predicts a candidate's time at one size from the others where it has run.
 //!
-//! The curve is piecewise linear on log-log axes, because caches and fixed overheads bend a real
-//! one too often for a single power law. Past its ends it follows a line fitted to the last points.
+//! Caches and fixed overheads bend a real curve too often for a single power law. So a line is fitted
+//! on log-log axes around each size, in which a point counts by its samples and its nearness.
+
+use smallvec::SmallVec;
 
 /// A measured time.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Point {
     pub work: f64,
     pub seconds: f64,
+    /// How many samples it rests on, and their standard deviation over their mean.
+    pub samples: f64,
+    pub noise: f64,
 }
 
 /// A prediction in seconds, with how wrong it might be.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Forecast {
-    /// If even this loses, a trial is not worth having.
-    pub hope: f64,
-    /// What to schedule by. Above the measured sizes it leans to `fear`.
+    /// The time is likely to be from `low` to `high`.
+    pub low: f64,
+    pub high: f64,
+    /// What to schedule by. Far above the measured sizes it leans to `worst`.
     pub expected: f64,
-    /// What a trial might cost.
-    pub fear: f64,
+    /// What the time is if it grows as fast as it still could.
+    pub worst: f64,
     /// Whether it rests on measured growth, and not on an assumption.
     pub is_supported: bool,
+    /// Above the measured sizes: the time at the last of them, if that may be mostly a fixed cost.
+    pub fixed: Option<f64>,
 }
 
 impl Forecast {
     /// One that may be off by a `factor` either way.
     pub fn around(expected: f64, factor: f64) -> Self {
         Self {
-            hope: expected / factor,
+            low: expected / factor,
+            high: expected * factor,
             expected,
-            fear: expected * factor,
+            worst: expected * factor,
             is_supported: true,
+            fixed: None,
         }
+    }
+
+    /// What two independent ones say together. The narrower counts for more.
+    pub fn combined(self, other: Self) -> Self {
+        let weight = |it: Self| (it.high / it.low).ln().powi(-2);
+        let middle = |it: Self| (it.high * it.low).sqrt().ln();
+        let total = weight(self) + weight(other);
+        let middle = (weight(self) * middle(self) + weight(other) * middle(other)) / total;
+        Self::around(middle.exp(), (0.5 / total.sqrt()).exp())
     }
 }
 
@@ -46,108 +65,138 @@ pub(super) enum Growth {
     AfterStartUp,
 }
 
-/// How far an exponent may be off.
-const SLOPE_DOUBT: f64 = 0.3;
+/// A line is fitted to so many points on each side.
+const MOST_POINTS: usize = 6;
 
-/// How far a measured time may be off.
-pub(super) const NOISE: f64 = 1.2;
+/// Until they show otherwise, samples are taken to have this much noise, as if from so many.
+const USUAL_NOISE: (f64, f64) = (0.3, 2.0);
+
+/// However many samples a point has, it may be off by this share, as the machine's speed drifts.
+const DRIFT: f64 = 0.05;
+
+/// How far the exponent may be from one before anything is measured, and from a line's further off.
+const SLOPE_DOUBT: f64 = 0.7;
+const BEND: f64 = 0.1;
+
+/// By how many standard errors a line may be off.
+const ERRORS: f64 = 1.5;
 
 /// The longest time that may be all start-up.
 const START_UP: f64 = 2e-3;
 
 /// A quadratic variant takes at least this many seconds for each pair of units of work, even if a
 /// unit is a byte. One that was quicker is not quadratic.
-const FASTEST_PAIR: f64 = 1e-12;
+const FASTEST_PAIR: f64 = 3e-12;
 
-/// A slope above this, on small inputs, may be a quadratic one that overheads have flattened.
-const SUPERLINEAR: f64 = 1.25;
+/// A slope that may be under the first of these is mostly a fixed cost's. One that must be over the
+/// second may be a quadratic one that overheads have flattened.
+const FLAT: f64 = 0.7;
+const SUPERLINEAR: f64 = 1.1;
 
-/// A slope is fitted to the points within this ratio of the nearest, or to the nearest two.
-const FIT_SPAN: f64 = 16.0;
-
-/// `below` and `above` run away from `work`, nearest first.
+/// `below` and `above` run away from `work`, nearest first. `noise` is that of the component's calls.
 pub(super) fn forecast(
     work: f64,
-    mut below: impl Iterator<Item = Point>,
-    mut above: impl Iterator<Item = Point>,
+    below: impl Iterator<Item = Point>,
+    above: impl Iterator<Item = Point>,
     growth: Growth,
+    noise: f64,
 ) -> Option<Forecast> {
-    Some(match (below.next(), above.next()) {
-        (Some(low), Some(high)) => between(work, low, high),
-        (Some(low), None) => upwards(work, low, fit(low, below), growth),
-        (None, Some(high)) => downwards(work, high, fit(high, above)),
-        (None, None) => return None,
+    let points = below.take(MOST_POINTS).chain(above.take(MOST_POINTS));
+    let points: SmallVec<[Point; 2 * MOST_POINTS]> = points.collect();
+    let works = || points.iter().map(|point| point.work);
+    let (smallest, largest) = (works().reduce(f64::min)?, works().reduce(f64::max)?);
+    let line = Line::fit(work.max(smallest).min(largest), &points, noise);
+    let (ratio, span) = (work / line.work, largest / smallest);
+    Some(match ratio > 1.0 {
+        true => line.upwards(ratio, span, growth),
+        false => line.downwards(ratio, span),
     })
 }
 
-fn between(work: f64, low: Point, high: Point) -> Forecast {
-    let along = (work / low.work).ln() / (high.work / low.work).ln();
-    let expected = low.seconds * (high.seconds / low.seconds).powf(along);
-    let distance = (work / low.work).min(high.work / work);
-    let doubt = NOISE * distance.powf(SLOPE_DOUBT);
-    Forecast::around(expected, doubt)
-}
-
-fn upwards(work: f64, from: Point, fit: Option<Fit>, growth: Growth) -> Forecast {
-    let ratio = work / from.work;
-    let Fit { slope, span } = fit.unwrap_or(Fit {
-        slope: 0.0,
-        span: 1.0,
-    });
-    // A slope is believed for twice as many octaves as it was measured over.
-    let near = ratio.min(span * span);
-    let far = ratio / near;
-    let has_time_for_pairs = from.seconds > FASTEST_PAIR * from.work * from.work;
-    let far_slope = match growth {
-        Growth::AfterStartUp if from.seconds < START_UP => slope,
-        Growth::MaybeQuadratic if has_time_for_pairs => slope.max(2.0),
-        _ if has_time_for_pairs && slope > SUPERLINEAR => slope.max(2.0),
-        _ => slope.max(1.0),
-    };
-    let expected = from.seconds * near.powf(slope) * far.powf(far_slope);
-    Forecast {
-        hope: from.seconds * ratio.powf((slope - SLOPE_DOUBT).max(0.0)) / NOISE,
-        expected,
-        fear: expected * near.powf(SLOPE_DOUBT) * NOISE,
-        is_supported: far < 2.0,
-    }
-}
-
-fn downwards(work: f64, from: Point, fit: Option<Fit>) -> Forecast {
-    let ratio = work / from.work;
-    let (slope, steepest) = fit.map_or((1.0, 2.0), |fit| (fit.slope, fit.slope + SLOPE_DOUBT));
-    Forecast {
-        hope: from.seconds * ratio.powf(steepest) / NOISE,
-        expected: from.seconds * ratio.powf(slope),
-        fear: from.seconds * NOISE,
-        is_supported: fit.is_some() || ratio > 0.5,
-    }
-}
-
-/// An exponent, and the ratio of the sizes that it was measured over.
-#[derive(Clone, Copy)]
-struct Fit {
+/// The time at some work, and the exponent of its growth there.
+struct Line {
+    work: f64,
+    seconds: f64,
+    /// By what factor `seconds` may be off.
+    doubt: f64,
     slope: f64,
-    span: f64,
+    /// The least and the most that `slope` may be.
+    gentlest: f64,
+    steepest: f64,
 }
 
-/// Least squares on log-log axes. `None` if the points are too close for a slope to mean much.
-fn fit(nearest: Point, others: impl Iterator<Item = Point>) -> Option<Fit> {
-    // The nearest point is the origin, so it adds only to the count.
-    let (mut n, mut sx, mut sy, mut sxx, mut sxy) = (1.0, 0.0, 0.0, 0.0, 0.0);
-    let mut span = 1.0;
-    for point in others {
-        let ratio = point.work / nearest.work;
-        let distance = ratio.max(ratio.recip());
-        if distance > FIT_SPAN && span >= 2.0 {
-            break;
+impl Line {
+    /// Weighted least squares, with a prior that the slope is one.
+    fn fit(work: f64, points: &[Point], noise: f64) -> Self {
+        let (mut squares, mut count) = (
+            USUAL_NOISE.0.max(noise).powi(2) * USUAL_NOISE.1,
+            USUAL_NOISE.1,
+        );
+        for point in points {
+            squares += (point.samples - 1.0) * point.noise.powi(2);
+            count += point.samples - 1.0;
         }
-        span = distance;
-        let (x, y) = (ratio.ln(), (point.seconds / nearest.seconds).ln());
-        (n, sx, sy, sxx, sxy) = (n + 1.0, sx + x, sy + y, sxx + x * x, sxy + x * y);
+        let prior = SLOPE_DOUBT.powi(-2);
+        let (mut n, mut sx, mut sy, mut sxx, mut sxy) = (0.0, 0.0, 0.0, prior, prior);
+        for point in points {
+            let (x, y) = ((point.work / work).ln(), point.seconds.ln());
+            let weight =
+                1.0 / (squares / count / point.samples + DRIFT.powi(2) + (BEND * x).powi(2));
+            (n, sx, sy) = (n + weight, sx + weight * x, sy + weight * y);
+            (sxx, sxy) = (sxx + weight * x * x, sxy + weight * x * y);
+        }
+        let determinant = n * sxx - sx * sx;
+        let slope = ((n * sxy - sx * sy) / determinant).max(0.0);
+        let slope_doubt = ERRORS * (n / determinant).sqrt();
+        Self {
+            work,
+            seconds: ((sy - slope * sx) / n).exp(),
+            doubt: (ERRORS * (sxx / determinant).sqrt()).exp(),
+            slope,
+            gentlest: (slope - slope_doubt).max(0.0),
+            steepest: slope + slope_doubt,
+        }
     }
-    (span >= 2.0).then(|| Fit {
-        slope: ((n * sxy - sx * sy) / (n * sxx - sx * sx)).clamp(0.0, 4.0),
-        span,
-    })
+
+    fn upwards(&self, ratio: f64, span: f64, growth: Growth) -> Forecast {
+        // A slope is believed for twice as many octaves as it was measured over.
+        let near = ratio.min(span * span);
+        let far = ratio / near;
+        let is_start_up = growth == Growth::AfterStartUp && self.seconds < START_UP && span < 2.0;
+        // A slope under one is the share of the time that grows, beside a fixed cost.
+        let growing = |slope: f64| if is_start_up { 0.0 } else { slope.min(1.0) };
+        let time = |slope: f64, far_slope: f64| {
+            let factor = near.powf(slope.max(1.0)) * far.powf(far_slope.max(self.slope));
+            self.seconds * (1.0 + growing(slope) * (factor - 1.0))
+        };
+        let has_time_for_pairs =
+            self.seconds * growing(self.steepest) > FASTEST_PAIR * self.work.powi(2);
+        let is_suspect = growth == Growth::MaybeQuadratic || self.gentlest > SUPERLINEAR;
+        let feared = if has_time_for_pairs && is_suspect {
+            2.0
+        } else {
+            1.0
+        };
+        let high = time(self.steepest, 1.0) * self.doubt;
+        Forecast {
+            low: self.seconds * ratio.powf(self.gentlest) / self.doubt,
+            high,
+            expected: time(self.slope, feared),
+            worst: time(self.steepest, feared).max(high),
+            is_supported: far < 2.0,
+            fixed: (self.gentlest < FLAT).then_some(self.seconds),
+        }
+    }
+
+    fn downwards(&self, ratio: f64, span: f64) -> Forecast {
+        let with_fixed_cost = 1.0 + self.gentlest.min(1.0) * (ratio - 1.0);
+        Forecast {
+            low: self.seconds * ratio.powf(self.steepest) / self.doubt,
+            high: self.seconds * with_fixed_cost.max(ratio.powf(self.gentlest)) * self.doubt,
+            expected: self.seconds * ratio.powf(self.slope),
+            worst: self.seconds * self.doubt,
+            is_supported: span >= 2.0 || ratio > 0.5,
+            fixed: None,
+        }
+    }
 }

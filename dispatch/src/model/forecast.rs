@@ -1,10 +1,12 @@
 //! What is known of a candidate where it has not run: from other sizes, widths and classes.
 
 use super::class::Class;
-use super::curve::{self, Forecast, Growth, NOISE};
-use super::{Bucket, Candidate, Costs, WorkerKind};
+use super::curve::{self, Forecast, Growth};
+use super::pooled::Pooled;
+use super::{Bucket, Candidate, Cell, Costs, WorkerKind};
 
-/// How far an estimate from other hardware may be off.
+/// How far a measured time may be off, and one from other hardware.
+const NOISE: f64 = 1.2;
 const GUESS_DOUBT: f64 = 1.5;
 
 /// No more classes than this are asked about a new one.
@@ -24,34 +26,90 @@ impl Costs {
             return Some(Forecast::around(guess, GUESS_DOUBT));
         }
         let class = self.class(bucket.key);
-        let by_size = by_size(class, bucket.size, work, candidate, is_trusted);
+        let by_size = self.by_size(class, bucket.size, work, candidate, is_trusted);
         match by_size {
             Some(forecast) if forecast.is_supported => by_size,
             _ => by_width(bucket, work, candidate).or(by_size),
         }
     }
 
-    /// What the other classes say: the best of their hopes, and the worst of their fears.
+    /// What the other classes say: the whole range of those that know, or else the best informed guess.
     pub(crate) fn forecast_from_other_classes(
         &self,
         bucket: &Bucket,
         work: f64,
         candidate: Candidate,
+        is_trusted: bool,
     ) -> Option<Forecast> {
         let others = self.classes().filter(|class| class.key != bucket.key);
         let forecasts = others.filter_map(|class| {
             let same_size = class.buckets[usize::from(bucket.size)].get();
-            match same_size.and_then(|bucket| bucket.cell(candidate)?.guess(work)) {
+            match same_size.and_then(|bucket| self.witness(bucket, candidate)?.guess(work)) {
                 Some(seconds) => Some(Forecast::around(seconds, NOISE)),
-                None => by_size(class, bucket.size, work, candidate, false),
+                None => self.by_size(class, bucket.size, work, candidate, is_trusted),
             }
         });
-        forecasts.take(MOST_WITNESSES).reduce(|a, b| Forecast {
-            hope: a.hope.min(b.hope),
-            expected: a.expected.max(b.expected),
-            fear: a.fear.max(b.fear),
-            is_supported: a.is_supported || b.is_supported,
-        })
+        let merge = |a: Forecast, b: Forecast| match (a.is_supported, b.is_supported) {
+            (true, true) => Forecast {
+                low: a.low.min(b.low),
+                high: a.high.max(b.high),
+                expected: a.expected.max(b.expected),
+                worst: a.worst.max(b.worst),
+                ..a
+            },
+            (true, false) => a,
+            (false, false) if a.worst < b.worst => a,
+            _ => b,
+        };
+        forecasts.take(MOST_WITNESSES).reduce(merge)
+    }
+
+    /// The standard deviation of its calls' usual times, over their mean.
+    pub(crate) fn noise(&self) -> f64 {
+        self.variance.get().max(0.0).sqrt()
+    }
+
+    /// Whether all that is known of a variant is a run that may have been all set-up.
+    pub(crate) fn has_run_once(&self, variant: usize) -> bool {
+        self.pooled.get(variant).is_some_and(Pooled::has_run_once)
+    }
+
+    /// Whether this process has timed more of a variant than that.
+    pub(crate) fn has_run_again(&self, variant: usize) -> bool {
+        self.pooled.get(variant).is_some_and(Pooled::has_run_again)
+    }
+
+    /// About the least work of any call that a candidate could have run.
+    pub(crate) fn least_work(&self, candidate: Candidate) -> Option<f64> {
+        let least = |class: &Class| {
+            Some(
+                class
+                    .buckets()
+                    .find(|it| it.cell(candidate).is_some())?
+                    .typical_work(),
+            )
+        };
+        Some(self.classes().filter_map(least).min()? as f64)
+    }
+
+    /// Whether no call of a bucket's class has been larger.
+    pub(crate) fn is_largest(&self, bucket: &Bucket) -> bool {
+        let largest = self.class(bucket.key).buckets().next_back();
+        largest.is_none_or(|it| it.size <= bucket.size)
+    }
+
+    /// The buckets above one in its class, where a candidate could have run and has not.
+    pub(crate) fn untried_above(
+        &self,
+        bucket: &Bucket,
+        candidate: Candidate,
+    ) -> impl Iterator<Item = &Bucket> {
+        let size = bucket.size;
+        let above = self
+            .class(bucket.key)
+            .buckets()
+            .filter(move |it| it.size > size);
+        above.filter(move |it| it.cell(candidate).is_some_and(|cell| cell.samples() == 0))
     }
 
     /// Whether another class has had calls of a bucket's size.
@@ -68,29 +126,37 @@ impl Costs {
         let sizes = [size].into_iter().chain(sizes);
         sizes.filter_map(|size| class.buckets.get(size)?.get().map(Box::as_ref))
     }
-}
 
-fn by_size(
-    class: &Class,
-    size: u8,
-    work: f64,
-    candidate: Candidate,
-    is_trusted: bool,
-) -> Option<Forecast> {
-    let point = |bucket: &Bucket| bucket.cell(candidate)?.point();
-    let below = class.buckets().rev().filter(|bucket| bucket.size < size);
-    let above = class.buckets().filter(|bucket| bucket.size > size);
-    let growth = match candidate.worker {
-        WorkerKind::Core if is_trusted => Growth::Linear,
-        WorkerKind::Core => Growth::MaybeQuadratic,
-        _ => Growth::AfterStartUp,
-    };
-    curve::forecast(
-        work,
-        below.filter_map(point),
-        above.filter_map(point),
-        growth,
-    )
+    /// A candidate's cell, unless that has only a first run and there has been another since.
+    fn witness<'a>(&self, bucket: &'a Bucket, candidate: Candidate) -> Option<&'a Cell> {
+        let counts = |cell: &&Cell| !cell.is_provisional() || self.has_run_once(candidate.variant);
+        bucket.cell(candidate).filter(counts)
+    }
+
+    fn by_size(
+        &self,
+        class: &Class,
+        size: u8,
+        work: f64,
+        candidate: Candidate,
+        is_trusted: bool,
+    ) -> Option<Forecast> {
+        let point = |bucket| self.witness(bucket, candidate)?.point();
+        let below = class.buckets().rev().filter(|bucket| bucket.size < size);
+        let above = class.buckets().filter(|bucket| bucket.size > size);
+        let growth = match candidate.worker {
+            WorkerKind::Core if is_trusted => Growth::Linear,
+            WorkerKind::Core => Growth::MaybeQuadratic,
+            _ => Growth::AfterStartUp,
+        };
+        curve::forecast(
+            work,
+            below.filter_map(point),
+            above.filter_map(point),
+            growth,
+            self.noise(),
+        )
+    }
 }
 
 /// From the nearest other width: its time may scale with the cores, or not at all.

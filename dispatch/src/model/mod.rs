@@ -17,6 +17,7 @@ mod curve;
 mod forecast;
 mod history;
 mod objective;
+mod pooled;
 mod rank;
 mod ranking;
 mod record;

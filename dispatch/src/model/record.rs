@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::account::Run;
 use super::history::{DISASTER_SECONDS, WINDOW};
+use super::pooled::SLOW_SECONDS;
 use super::{Bucket, Candidate, Cell, Costs, History, is_possible};
 
 /// A thread keeps at most so many samples, of so many seconds in all.
@@ -20,9 +21,6 @@ const ROUTINE: f64 = 2.0;
 
 /// A call this long is measured whenever it is watched.
 const LONG_SECONDS: f64 = 8e-3;
-
-/// After a call that is slower than usual by so many seconds, all of its bucket's are watched.
-const SLOW_SECONDS: f64 = 1e-3;
 
 /// An estimate that moves by this share is ranked again, and by this share has trials reviewed.
 const RERANK: f64 = 0.02;
@@ -129,6 +127,7 @@ impl Costs {
         let work = sample.work.max(1) as f64;
         let (expected, rival) = (cell.cost(work), best_other(bucket, cell, work));
         let run = cell.account.settle(sample.seconds * cell.rate);
+        self.pool(bucket, cell, &sample, run);
         let is_disaster = add(&mut history, bucket, &sample, run);
         if is_disaster && sample.seconds > DISASTER_SECONDS {
             cell.account.forfeit();
@@ -142,13 +141,37 @@ impl Costs {
 
         let leads = expected.is_some_and(|cost| rival.is_none_or(|rival| cost <= rival));
         self.count(bucket, cell, &sample, run, leads, rival);
-        // A watched call's excess is kept at its weight as a sample.
+        // After a slow call, all of the bucket's are watched. A watched call's excess is kept at its weight as a sample.
         let is_slow = excess > SLOW_SECONDS || sample.calls == 0.0;
         if is_slow || excess < SLOW_SECONDS * bucket.timed_share() {
             cell.has_slow_calls.store(is_slow, Relaxed);
         }
         self.review(bucket, cell, &sample, run);
         true
+    }
+
+    /// Adds a call to what its variant and its component have shown at all sizes.
+    fn pool(&self, bucket: &Bucket, cell: &Cell, sample: &Sample, run: Run) {
+        let Some(pooled) = self.pooled.get(cell.candidate.variant) else {
+            return;
+        };
+        let is_first = pooled.count_run(sample.seconds) && cell.samples() == 0;
+        if is_first != cell.is_provisional() {
+            cell.is_provisional.store(is_first, Relaxed);
+        }
+        if cell.samples() > 0 {
+            let usual = cell.usual_seconds(sample.work.max(1) as f64);
+            let weight = if is_long(sample, run) {
+                bucket.timed_share()
+            } else {
+                1.0
+            };
+            pooled.add(sample.seconds, usual, weight);
+        }
+        if cell.recent() > 2 {
+            self.variance
+                .add(0.1 * (cell.noise().powi(2) - self.variance.get()));
+        }
     }
 
     /// Adds a call to the totals that pay for trials.
@@ -243,16 +266,18 @@ fn is_routine(bucket: &Bucket, sample: &Sample) -> bool {
     cell.is_some_and(|cell| is_known(cell) && is_near(cell))
 }
 
+/// A long call is measured whether or not it was drawn, so it must count for less.
+fn is_long(sample: &Sample, run: Run) -> bool {
+    let Sample { seconds, calls, .. } = *sample;
+    run == Run::Ordinary && (calls == 0.0 || calls > 1.0 && seconds >= LONG_SECONDS)
+}
+
 /// Returns whether the sample was a disaster.
 fn add(history: &mut History, bucket: &Bucket, sample: &Sample, run: Run) -> bool {
-    let Sample { seconds, calls, .. } = *sample;
-    let work = sample.work.max(1) as f64;
+    let (seconds, work) = (sample.seconds, sample.work.max(1) as f64);
     match run {
         Run::WarmUp => history.push_cold(seconds, work),
-        // A long call is measured whether or not it was drawn, so it must count for less.
-        Run::Ordinary if calls == 0.0 || calls > 1.0 && seconds >= LONG_SECONDS => {
-            history.push_long(seconds, work, bucket.timed_share())
-        }
+        _ if is_long(sample, run) => history.push_long(seconds, work, bucket.timed_share()),
         _ => history.push(seconds, work),
     }
 }

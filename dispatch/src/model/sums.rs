@@ -1,7 +1,7 @@
 //! Running sums of the usual samples and of the slow ones, which forget what they do not need.
 
 /// A sample of over so many times the body belongs to the tail.
-const SLOW: f64 = 4.0;
+pub(super) const SLOW: f64 = 4.0;
 
 /// The body halves its memory at this relative standard error, within these counts of samples.
 const BODY_ERROR: f64 = 0.02;
@@ -12,7 +12,7 @@ const TAIL_ERROR: f64 = 0.1;
 const TAIL_SAMPLES: f64 = 512.0;
 
 /// Slow samples are rare until shown otherwise: the tail is spread over at least so many.
-const LEAST_SAMPLES: f64 = 64.0;
+pub(super) const LEAST_SAMPLES: f64 = 64.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sums {
