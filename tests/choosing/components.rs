@@ -207,3 +207,60 @@ fn a_solver_moves_to_the_gpu_though_no_one_call_pays_for_the_upload() {
         assert_eq!(y.read().unwrap(), [7.0]);
     });
 }
+
+#[component]
+fn wait(milliseconds: u64) {
+    #[variant]
+    fn only(milliseconds: u64) {
+        if milliseconds > 0 {
+            dawdle(milliseconds);
+            // With another thread ready on this core, that is a pre-emption.
+            (0..3).for_each(|_| thread::yield_now());
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_disaster_counts_though_it_both_sleeps_and_is_pre_empted() {
+    Isolated::new().run(|| {
+        // SAFETY: zeros are an empty set, and the size is the set's own.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::CPU_SET(libc::sched_getcpu() as usize, &mut set);
+            assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
+        }
+        thread::scope(|scope| {
+            let caller = scope.spawn(|| [0, 0, 0, 800].map(wait));
+            while !caller.is_finished() {
+                std::hint::spin_loop();
+            }
+        });
+        let prediction = wait::call(0).explain().unwrap().candidates[0].prediction;
+        assert!(prediction.unwrap().run > Some(0.1), "{prediction:?}");
+    });
+}
+
+#[component]
+fn lookup() -> &'static str {
+    #[variant]
+    fn computed() -> &'static str {
+        dawdle(1);
+        "computed"
+    }
+
+    #[variant]
+    fn from_a_table() -> &'static str {
+        static TABLE: std::sync::Once = std::sync::Once::new();
+        TABLE.call_once(|| dawdle(40));
+        "from_a_table"
+    }
+}
+
+#[test]
+fn training_does_not_judge_a_variant_by_the_run_that_set_it_up() {
+    Isolated::new().run(|| {
+        variflow::train(|| _ = lookup()).unwrap();
+        assert_eq!(winner(lookup::call().explain()), "from_a_table");
+    });
+}

@@ -75,7 +75,7 @@ fn a_disaster_among_the_first_calls_is_not_taken_for_a_cold_start() {
         let explanation = stall::call(0).explain().unwrap();
         explanation.candidates[0].prediction.unwrap().run.unwrap()
     };
-    // A call that both sleeps and is pre-empted is not measured, so one process may not show it.
+    // Several pre-emptions could explain a wait this short, so one process may not show it.
     let is_remembered = |_| Isolated::new().eval(estimate) > 1e-3;
     assert!((0..20).any(is_remembered));
 }

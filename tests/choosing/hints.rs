@@ -6,7 +6,7 @@ use testkit::Isolated;
 use variflow::prelude::*;
 
 use crate::driver::{Driver, SEEDS};
-use crate::learning::sort_seconds;
+use crate::growth::sort_seconds;
 
 #[test]
 fn right_thresholds_cost_under_three_percent_from_the_first_call_on() {

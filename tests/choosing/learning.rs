@@ -15,63 +15,6 @@ fn cases() -> impl Iterator<Item = (u64, f64, usize)> {
     scaled.flat_map(|(seed, scale)| [(seed, scale, 0), (seed, scale, 1)])
 }
 
-pub fn sort_seconds(quadratic: bool, length: u64) -> f64 {
-    let n = length as f64;
-    if quadratic {
-        10e-9 + 0.2e-9 * n * n
-    } else {
-        60e-9 + 2e-9 * n * n.log2()
-    }
-}
-
-#[test]
-fn a_quadratic_variant_that_wins_on_small_inputs_is_never_tried_on_a_huge_one() {
-    const HUGE: u64 = 10_000_000;
-    let histories: [&[u64]; 4] = [&[16], &[4, 16, 48], &[16, 1000], &[16, 200, 3000, 50_000]];
-    for (seed, quadratic) in SEEDS.take(2).flat_map(|seed| [(seed, 0), (seed, 1)]) {
-        // One small size says nothing of growth, so then the first variant is the one trusted.
-        for lengths in histories.into_iter().skip(1 - quadratic) {
-            let mut sort = Driver::new(2, seed);
-            for &length in lengths {
-                for _ in 0..300 {
-                    sort.call(length, |variant| sort_seconds(variant == quadratic, length));
-                }
-            }
-            assert_eq!(sort.favourite(16), quadratic);
-            for call in 0..2000 {
-                let ran = sort.call(HUGE, |variant| sort_seconds(variant == quadratic, HUGE));
-                assert_ne!(ran, quadratic, "call {call} after {lengths:?}, seed {seed}");
-            }
-        }
-    }
-}
-
-#[test]
-fn a_quadratic_variant_that_is_listed_first_is_soon_left() {
-    for seed in SEEDS {
-        let mut sort = Driver::new(2, seed);
-        sort.repeat(100, 8, &[40e-9, 150e-9]);
-        sort.repeat(1000, 8000, &[8e-3, 200e-6]);
-        assert!(sort.runs[0] < 100 + 16, "{:?}, seed {seed}", sort.runs);
-    }
-}
-
-#[test]
-fn what_one_class_has_shown_of_a_variants_growth_protects_another() {
-    for (seed, quadratic) in SEEDS.flat_map(|seed| [(seed, 0), (seed, 1)]) {
-        let mut sort = Driver::new(2, seed);
-        let run = |sort: &mut Driver, length| {
-            sort.call(length, |it| sort_seconds(it == quadratic, length))
-        };
-        (0..200).for_each(|call| _ = run(&mut sort, 4 << (call % 10)));
-        sort.class = 1;
-        assert!(
-            (0..100).all(|_| run(&mut sort, 100_000) != quadratic),
-            "seed {seed}"
-        );
-    }
-}
-
 #[test]
 fn each_width_of_a_parallel_variant_has_its_own_estimate() {
     let mut driver = Driver::new(2, 1);
@@ -162,65 +105,6 @@ fn the_best_variant_wins_within_30_000_calls_of_a_history_of_nothing_but_spikes(
         seconds[best] = scale;
         driver.repeat(30_000, 1000, &seconds);
         assert_eq!(driver.favourite(1000), best, "at {scale} s");
-    }
-}
-
-#[test]
-fn a_variant_too_quick_to_be_quadratic_is_trusted_with_a_huge_input() {
-    let mut driver = Driver::new(2, 1);
-    driver.repeat(100, 1000, &[1e-6, 0.25e-6]);
-    driver.repeat(10, 10_000_000, &[1e-2, 0.25e-2]);
-    assert_eq!(driver.favourite(10_000_000), 1);
-}
-
-/// How many of 1,000 calls with `work` miss a variant that pays `fixed` seconds to be eight times as
-/// fast. Each follows a call with the work that `other` gives, and the very first has almost none.
-fn misses_of_a_fixed_cost(
-    mut driver: Driver,
-    fixed: f64,
-    work: u64,
-    other: impl Fn(&mut Driver) -> u64,
-) -> usize {
-    let seconds = |work: u64| [1e-9 * work as f64, fixed + 1e-9 * work as f64 / 8.0];
-    driver.repeat(100, 100, &seconds(100));
-    let is_miss = |_: &usize| {
-        let other = other(&mut driver);
-        driver.repeat(1, other, &seconds(other));
-        driver.call(work, |variant| seconds(work)[variant]) == 0
-    };
-    (0..1000).filter(is_miss).count()
-}
-
-#[test]
-fn a_team_that_was_slow_to_wake_on_a_small_input_is_tried_on_a_large_one() {
-    for seed in SEEDS.take(5) {
-        let mut driver = Driver::new(2, seed);
-        driver.candidates[1].worker = WorkerKind::Team { width: 8 };
-        let misses = misses_of_a_fixed_cost(driver, 1e-3, 10_000_000, |_| 100);
-        assert!(misses < 50, "{misses}, seed {seed}");
-    }
-}
-
-#[test]
-fn a_fixed_cost_is_told_from_growth_by_trials_at_sizes_where_it_cannot_win() {
-    for (seed, fixed) in SEEDS.take(5).flat_map(|it| [(it, 500e-6), (it, 20e-3)]) {
-        let (work, decades) = ((fixed * 1e10) as u64, (fixed * 1e9_f64).log10() - 2.0);
-        let smaller = |it: &mut Driver| 10_f64.powf(2.0 + decades * it.random.f64()) as u64;
-        let misses = misses_of_a_fixed_cost(Driver::new(2, seed), fixed, work, smaller);
-        assert!(misses < 300, "{misses} for {fixed} s, seed {seed}");
-    }
-}
-
-#[test]
-fn a_fixed_cost_is_told_from_growth_while_the_sizes_are_still_small() {
-    for seed in SEEDS.take(5) {
-        let mut driver = Driver::new(2, seed);
-        for step in 0..600 {
-            let n = 50.0 * 1.01_f64.powi(step);
-            driver.repeat(1, n as u64, &[0.5e-9 * n * n, 300e-6 + 40e-9 * n]);
-        }
-        // The second wins from step 285 on.
-        assert!(driver.runs[1] > 270, "{:?}, seed {seed}", driver.runs);
     }
 }
 
@@ -331,28 +215,6 @@ fn classes_without_end_share_a_model() {
 }
 
 #[test]
-fn the_curve_predicts_a_size_that_has_not_run() {
-    let seconds = |work: u64| 1e-9 * (work as f64).powf(1.5);
-    let mut driver = Driver::new(1, 1);
-    driver.noise = 0.0;
-    for work in [1000, 4000, 16_000, 256_000] {
-        driver.repeat(5, work, &[seconds(work)]);
-    }
-    for work in [100, 2000, 64_000, 1_000_000] {
-        let bucket = driver.costs.bucket(work, 0);
-        let estimate = driver
-            .costs
-            .estimate(bucket, work, driver.candidates[0])
-            .unwrap();
-        assert_eq!(estimate.samples, 0);
-        assert!(
-            (estimate.seconds / seconds(work) - 1.0).abs() < 0.03,
-            "{estimate:?} at {work}"
-        );
-    }
-}
-
-#[test]
 fn the_smallest_and_largest_work_have_a_model() {
     for work in [0, 1, u64::MAX] {
         let mut driver = Driver::new(2, 1);
@@ -423,6 +285,17 @@ fn a_winner_that_turns_terrible_is_left_at_once_and_found_again() {
         driver.repeat(100, 1000, &[60e-6, 10e-3]);
         assert_eq!(driver.runs[1] - before, 2, "seed {seed}");
         driver.repeat(3000, 1000, &[60e-6, 5e-6]);
+        assert_eq!(driver.favourite(1000), 1, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_slow_start_of_the_program_is_not_paid_for_twice_or_held_against_a_variant() {
+    for seed in SEEDS {
+        let mut driver = Driver::new(2, seed);
+        driver.repeat(3, 1000, &[90e-6, 20e-3]);
+        assert_eq!(driver.runs[1], 1);
+        driver.repeat(500, 1000, &[90e-6, 40e-6]);
         assert_eq!(driver.favourite(1000), 1, "seed {seed}");
     }
 }

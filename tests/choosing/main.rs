@@ -9,6 +9,7 @@ mod damage;
 mod deferral;
 mod driver;
 mod emulated;
+mod growth;
 mod hints;
 mod learning;
 mod saving;

@@ -125,3 +125,50 @@ fn a_disaster_ends_a_burst_of_trials() {
         assert_eq!(driver.runs[1] - before, 1, "seed {seed}");
     }
 }
+
+#[test]
+fn slow_calls_at_one_size_count_at_those_beside_it() {
+    for seed in SEEDS {
+        let (mut driver, mut slow_calls) = (Driver::new(2, seed), 0);
+        for _ in 0..6000 {
+            let n = f64::from(4096 << driver.random.u8(..4)) * [1.0, 1.5][driver.random.usize(..2)];
+            let is_slow = driver.random.u8(..20) == 0;
+            let first = if is_slow { 1e-6 } else { 1e-9 };
+            let ran = driver.call(n as u64, |it| [first, 6e-9][it] * n);
+            slow_calls += usize::from(is_slow && ran == 0);
+        }
+        // Each of the eight sizes would need two of its own.
+        assert!(slow_calls < 14, "{slow_calls}, seed {seed}");
+    }
+}
+
+#[test]
+fn slow_calls_on_tiny_inputs_or_in_another_class_say_nothing_of_the_rest() {
+    for (class, work) in [(0, 1_000_000), (1, 100)] {
+        let mut driver = Driver::new(2, 1);
+        for call in 0..50 {
+            driver.repeat(1, 100, &[if call % 10 == 9 { 5e-3 } else { 1e-6 }, 1.0]);
+        }
+        driver.class = class;
+        (0..2).for_each(|_| {
+            driver.script.invalid = vec![1];
+            driver.repeat(1, work, &[5e-3, 0.0]);
+        });
+        let estimate = driver.estimates(work).next().flatten().unwrap();
+        assert!(estimate.seconds < 6e-3, "{estimate:?}");
+    }
+}
+
+#[test]
+fn a_disaster_at_one_size_is_believed_though_all_is_well_at_those_beside_it() {
+    for seed in SEEDS {
+        let mut driver = Driver::new(2, seed);
+        driver.noise = 1.0;
+        for work in [500, 750, 1100, 1600, 2400] {
+            driver.repeat(100, work, &[3e-6, 1e-6].map(|it| it * work as f64));
+        }
+        let before = driver.runs[1];
+        driver.repeat(100, 1100, &[3.3e-3, 1.0]);
+        assert_eq!(driver.runs[1] - before, 1, "seed {seed}");
+    }
+}

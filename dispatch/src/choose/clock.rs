@@ -155,7 +155,7 @@ fn correct(checkpoint: Option<Usage>, seconds: f64, expected: Option<f64>) -> Op
         true if preemptions == 0.0 => return Some(seconds),
         true => (off_cpu, (LEAST_ON_CPU * seconds).min(1e-3)),
         // The wait may have been before the call, as a worker's sleep is, and the pre-emption in it.
-        // So only a disaster that is left over is believed.
+        // So what is left over is believed only if it is as long as a disaster.
         false if is_outlier && preemptions > 0.0 => (
             off_cpu.min(preemptions * MOST_PREEMPTED_SECONDS),
             DISASTER_SECONDS,

@@ -142,24 +142,26 @@ impl<'a> Field<'a> {
             low: (seconds - usual + usual / doubt) / cold,
             ..Forecast::around(seconds, doubt)
         };
-        Some(match self.forecast(index).filter(|it| it.is_supported) {
-            Some(other) if cell.is_provisional() => Forecast {
-                low: own.low.min(other.low),
-                high: own.high.min(other.high),
+        let Some(other) = self.forecast(index).filter(|it| it.is_supported) else {
+            return Some(own);
+        };
+        // Where it is slower than other sizes foretold, only a lone sample is doubted.
+        let is_doubted = cell.samples() == 1 && seconds < DISASTER_SECONDS;
+        Some(match own.low > other.high {
+            false => own.combined(other),
+            true if is_doubted => Forecast {
+                low: other.low,
                 ..own
             },
-            Some(other) => own.combined(other),
-            None => own,
+            true => own,
         })
     }
 
-    /// Whether all that is known of a candidate at this size is a run that may have been mostly set-up,
-    /// such as loading a library or building a table.
+    /// Whether a candidate's one run at this size is all that is known of it, and may have been set-up.
     pub fn may_be_set_up(&self, index: usize) -> bool {
-        let Entry { cell, listed, .. } = self.entries[index];
+        let cell = self.entries[index].cell;
         let is_alone = || self.forecast(index).is_none() && self.in_other_classes(index).is_none();
-        (cell.samples(), listed.place) == (1, Place::Centre)
-            && cell.seconds(self.work) < Some(DISASTER_SECONDS)
+        cell.seconds(self.work) < Some(DISASTER_SECONDS)
             && !self.costs.has_run_again(cell.candidate.variant)
             && is_alone()
     }
@@ -216,7 +218,7 @@ impl<'a> Field<'a> {
         }
         // Another class says what might go wrong, and nothing of what might go right.
         match (own, self.in_other_classes(index)) {
-            (Some(own), Some(others)) if others.is_supported => Some(Forecast {
+            (Some(own), Some(others)) if others.is_informed() => Some(Forecast {
                 expected: own.expected.max(others.expected),
                 worst: own.worst.max(others.worst),
                 ..own

@@ -17,7 +17,11 @@ const RISK_SECONDS: f64 = 16e-3;
 /// A call of under so many seconds is one to learn on.
 const SHORT: f64 = 1e-3;
 
-/// A run that may have been all set-up is repeated once it is under so many times the horizon.
+/// A first run at a size is repeated at once if it took under so many seconds.
+const BRIEF: f64 = 200e-6;
+const BRIEF_IN_TRAINING: f64 = 1.0;
+
+/// One that may have been all set-up is repeated when it is under so many times the horizon.
 const SET_UP: f64 = 2.0;
 
 /// A fixed cost of up to so many seconds is told from growth in steps that risk so many times that.
@@ -34,10 +38,8 @@ impl Field<'_> {
         }
         // A size may come only once, so in a short call its likely leader stands in for a measured one.
         let index = self.opening()?;
-        let seconds = self
-            .outlook(index, None)
-            .map(|it| it.expected)
-            .filter(|&it| it < SHORT);
+        let seconds = self.forecast(index).map(|it| it.expected);
+        let seconds = seconds.filter(|&it| it < SHORT);
         let cost = seconds.map(|seconds| seconds * self.entries[index].cell.rate);
         cost.and_then(|cost| soonest(Leader { index, cost }))
             .or(Some(index))
@@ -89,8 +91,9 @@ impl Field<'_> {
             true => outlook.low < CLOSE * lead,
             false => stakes.price <= stakes.means,
         };
-        let is_repeat = outlook.high < SET_UP * stakes.horizon && self.may_be_set_up(index);
-        let is_due = is_safe && is_wanted || is_repeat || self.shows_growth(index, outlook, lead);
+        let is_due = is_safe && is_wanted
+            || self.ran_cold(index, stakes.horizon, is_training)
+            || self.shows_growth(index, outlook, lead, is_training);
         is_due.then(|| match samples {
             0 => (outlook.low * outlook.high).sqrt() * cell.rate,
             // A short first run is followed at once by a second, which runs warm.
@@ -99,10 +102,24 @@ impl Field<'_> {
         })
     }
 
+    /// Whether a candidate's one run at this size is worth a second, though it lost by far. It may have
+    /// met a page fault, or set something up.
+    fn ran_cold(&self, index: usize, horizon: f64, is_training: bool) -> bool {
+        let Entry { cell, listed, .. } = self.entries[index];
+        let is_lone = (cell.samples(), listed.place) == (1, Place::Centre);
+        match cell.seconds(self.work).filter(|_| is_lone) {
+            Some(..BRIEF) => true,
+            Some(seconds) if is_training => seconds < BRIEF_IN_TRAINING,
+            // The wait keeps a short process from paying twice, and outlasts a slow start of the machine.
+            Some(seconds) => seconds < SET_UP * horizon && self.may_be_set_up(index),
+            None => false,
+        }
+    }
+
     /// Whether a cheap trial would show if a loser's time so far is a fixed cost. It might then win at
     /// a larger size, where the fear of growth would keep it from ever being tried. While the sizes
     /// are growing, that fear grows faster than the means to pay, so this does not wait for them.
-    fn shows_growth(&self, index: usize, outlook: Forecast, lead: f64) -> bool {
+    fn shows_growth(&self, index: usize, outlook: Forecast, lead: f64, is_training: bool) -> bool {
         let Entry { cell, listed, .. } = self.entries[index];
         let is_new = cell.samples() == 0 && listed.place == Place::Centre;
         let is_cheap = |fixed: f64| {
@@ -111,7 +128,7 @@ impl Field<'_> {
                 && outlook.worst < (STEP * fixed).max(RISK_SECONDS)
         };
         is_new
-            && self.costs.is_largest(self.bucket)
+            && (is_training || self.costs.is_largest(self.bucket))
             && outlook.worst > UNKNOWN_GROWTH * outlook.low
             && self
                 .forecast(index)
@@ -127,6 +144,10 @@ impl Field<'_> {
         let sizes_vary = least.is_some_and(|it| 4.0 * it < self.work);
         sizes_vary
             && leader.cost / leaders.rate > SHORT
-            && self.bucket.total.get() < CALLS_AHEAD * leader.cost
+            && self.entries[index]
+                .cell
+                .account
+                .with_earlier_runs(self.bucket.total.get())
+                < CALLS_AHEAD * leader.cost
     }
 }

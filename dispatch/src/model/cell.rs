@@ -4,9 +4,11 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::account::Account;
 use super::curve::Point;
-use super::sums::SLOW;
 use super::{Candidate, History};
 use crate::sync::{Float, Mutex};
+
+/// A call that is slower than usual by less than so many seconds may only have been interrupted or cold.
+pub(super) const SLOW_SECONDS: f64 = 1e-3;
 
 /// Its history is locked only to add samples or to save them. Choosing reads the copies beside it.
 #[derive(Debug)]
@@ -21,7 +23,9 @@ pub(crate) struct Cell {
     /// The lowest that `mean` has been in this process.
     lowest: Float,
     tail: Float,
-    /// The tail that its variant has had elsewhere, as a share of its usual time.
+    /// What [`long_tail`](Self::long_tail) gives.
+    long_tail: [Float; 3],
+    /// What slow calls add for each unit of work, at its size and those beside it.
     borrowed: Float,
     deviation: Float,
     noise: Float,
@@ -53,6 +57,7 @@ impl Cell {
             mean: Float::default(),
             lowest: Float::default(),
             tail: Float::default(),
+            long_tail: Default::default(),
             borrowed: Float::default(),
             deviation: Float::default(),
             noise: Float::default(),
@@ -73,11 +78,7 @@ impl Cell {
     /// Its expected time, if it has been measured.
     pub fn seconds(&self, work: f64) -> Option<f64> {
         let own = self.guess(work).filter(|_| self.samples() > 0)?;
-        // After a disaster, that is its usual time until it has run again.
-        let usual = self
-            .usual_seconds(work)
-            .min(SLOW * self.lowest.get() * work);
-        Some(own.max(usual * (1.0 + self.borrowed.get())))
+        Some(own.max(self.usual_seconds(work) + self.borrowed.get() * work))
     }
 
     /// The mean of its own samples, or else what was measured on other hardware.
@@ -136,13 +137,19 @@ impl Cell {
             seconds: self.guess(work)?,
             samples: self.recent().max(1).into(),
             noise: self.noise(),
+            is_provisional: self.is_provisional(),
         })
     }
 
-    /// Takes its variant's `tail` at other sizes into its estimate.
+    /// Among how many samples its slow calls were, and their excess for a unit of work: in all, and at most.
+    pub(super) fn long_tail(&self) -> (f64, f64, f64) {
+        self.long_tail.each_ref().map(Float::get).into()
+    }
+
+    /// Takes the `tail` of the sizes beside it into its estimate.
     pub(super) fn borrow(&self, tail: f64) {
         // Other cores read this line, so small changes are not worth a write.
-        if (tail - self.borrowed.get()).abs() > 0.01 * (1.0 + tail) {
+        if (tail - self.borrowed.get()).abs() > 0.01 * self.mean.get() {
             self.borrowed.set(tail);
         }
     }
@@ -153,6 +160,13 @@ impl Cell {
         self.publish_guess(mean, work);
         self.lowest.set(self.lowest.get().min(mean));
         self.tail.set(history.tail_mean());
+        let tail = history.slow_samples();
+        let long = f64::from(tail.largest * work > SLOW_SECONDS);
+        let [samples, sum, largest] = &self.long_tail;
+        // In this order, a lone slow call never seems to have recurred.
+        largest.set(long * tail.largest);
+        sum.set(long * tail.sum);
+        samples.set(tail.samples);
         self.deviation.set(history.deviation());
         self.noise.set(history.noise());
         self.recent.store(history.latest().len() as u32, Relaxed);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use super::bucket::{self, Bucket, ClassKey};
 use super::class::Class;
 use super::objective::{self, Watts};
-use super::pooled::Pooled;
+use super::runs::Runs;
 use super::saved::Loading;
 use super::{Candidate, Cell, WorkerKind};
 use crate::list::Lists;
@@ -32,7 +32,7 @@ pub struct Costs {
     /// For each variant, whether `verify()` has found it wrong.
     pub(crate) wrong: Box<[AtomicBool]>,
     /// For each variant.
-    pub(super) pooled: Box<[Pooled]>,
+    pub(super) runs: Box<[Runs]>,
     /// The pinned variant's index plus one, or zero.
     pub(crate) pinned: AtomicUsize,
     /// The variance of its calls' usual times, over the square of their mean, at recent sizes.
@@ -157,7 +157,7 @@ impl Costs {
             variants: Box::default(),
             hinted: Default::default(),
             wrong: Box::default(),
-            pooled: Box::default(),
+            runs: Box::default(),
             pinned: AtomicUsize::new(0),
             variance: Float::default(),
             seconds: Float::default(),
@@ -175,7 +175,7 @@ impl Costs {
             hinted: [Hint::Always, Hint::Prefer].map(|hint| with(hint).collect()),
             variants: variants.into(),
             wrong: variants.iter().map(|_| AtomicBool::new(false)).collect(),
-            pooled: variants.iter().map(|_| Pooled::default()).collect(),
+            runs: variants.iter().map(|_| Runs::default()).collect(),
             ..self
         }
     }
@@ -274,12 +274,10 @@ impl Costs {
         class.buckets[bucket::size_of(work)].get().map(Box::as_ref)
     }
 
-    /// A candidate's cell, which is made if need be, and told of its variant's tail elsewhere.
+    /// A candidate's cell, which is made if need be, and told of its slow calls at other sizes.
     pub(crate) fn admit<'a>(&self, bucket: &'a Bucket, candidate: Candidate) -> &'a Cell {
         let cell = bucket.admit(candidate, || self.rate(candidate.worker));
-        if let Some(pooled) = self.pooled.get(candidate.variant) {
-            cell.borrow(pooled.tail(cell.samples()));
-        }
+        cell.borrow(self.tail_nearby(bucket, cell));
         cell
     }
 

@@ -13,6 +13,8 @@ pub(super) struct Point {
     /// How many samples it rests on, and their standard deviation over their mean.
     pub samples: f64,
     pub noise: f64,
+    /// It is a variant's first run, which may have been all set-up.
+    pub is_provisional: bool,
 }
 
 /// A prediction in seconds, with how wrong it might be.
@@ -27,6 +29,8 @@ pub(crate) struct Forecast {
     pub worst: f64,
     /// Whether it rests on measured growth, and not on an assumption.
     pub is_supported: bool,
+    /// Whether it has been seen to grow much faster than its work.
+    pub is_steep: bool,
     /// Above the measured sizes: the time at the last of them, if that may be mostly a fixed cost.
     pub fixed: Option<f64>,
 }
@@ -40,8 +44,14 @@ impl Forecast {
             expected,
             worst: expected * factor,
             is_supported: true,
+            is_steep: false,
             fixed: None,
         }
+    }
+
+    /// Whether it says more than that nothing is known.
+    pub fn is_informed(self) -> bool {
+        self.is_supported || self.is_steep
     }
 
     /// What two independent ones say together. The narrower counts for more.
@@ -74,8 +84,14 @@ const USUAL_NOISE: (f64, f64) = (0.3, 2.0);
 /// However many samples a point has, it may be off by this share, as the machine's speed drifts.
 const DRIFT: f64 = 0.05;
 
-/// How far the exponent may be from one before anything is measured, and from a line's further off.
+/// A page fault or cold code may add so many seconds to a first sample, up to a doubt of so much.
+const COLD: (f64, f64) = (10e-6, 2.0);
+
+/// How far the exponent may be from one before anything is measured, and the most that it is.
 const SLOPE_DOUBT: f64 = 0.7;
+const MOST_SLOPE: f64 = 3.0;
+
+/// How far the exponent may differ between one size and those around it.
 const BEND: f64 = 0.1;
 
 /// By how many standard errors a line may be off.
@@ -86,12 +102,12 @@ const START_UP: f64 = 2e-3;
 
 /// A quadratic variant takes at least this many seconds for each pair of units of work, even if a
 /// unit is a byte. One that was quicker is not quadratic.
-const FASTEST_PAIR: f64 = 3e-12;
+const FASTEST_PAIR: f64 = 2e-12;
 
-/// A slope that may be under the first of these is mostly a fixed cost's. One that must be over the
-/// second may be a quadratic one that overheads have flattened.
+/// A slope that may be under the first of these is mostly a fixed cost's. One over the second may be a
+/// quadratic one that overheads have flattened.
 const FLAT: f64 = 0.7;
-const SUPERLINEAR: f64 = 1.1;
+const STEEP: f64 = 1.4;
 
 /// `below` and `above` run away from `work`, nearest first. `noise` is that of the component's calls.
 pub(super) fn forecast(
@@ -102,15 +118,29 @@ pub(super) fn forecast(
     noise: f64,
 ) -> Option<Forecast> {
     let points = below.take(MOST_POINTS).chain(above.take(MOST_POINTS));
-    let points: SmallVec<[Point; 2 * MOST_POINTS]> = points.collect();
-    let works = || points.iter().map(|point| point.work);
-    let (smallest, largest) = (works().reduce(f64::min)?, works().reduce(f64::max)?);
+    let mut points: SmallVec<[Point; 2 * MOST_POINTS]> = points.collect();
+    if let Some(at) = points.iter().position(|point| point.is_provisional) {
+        let first = points.remove(at);
+        // It is still better than knowing nothing of growth, unless a larger input has been quicker.
+        let beats_it = |it: &Point| it.work > first.work && it.seconds < first.seconds;
+        let (smallest, largest) = extent(&points)?;
+        if largest < 2.0 * smallest && !points.iter().any(beats_it) {
+            points.push(first);
+        }
+    }
+    let (smallest, largest) = extent(&points)?;
     let line = Line::fit(work.max(smallest).min(largest), &points, noise);
     let (ratio, span) = (work / line.work, largest / smallest);
     Some(match ratio > 1.0 {
         true => line.upwards(ratio, span, growth),
         false => line.downwards(ratio, span),
     })
+}
+
+/// The least and the most work.
+fn extent(points: &[Point]) -> Option<(f64, f64)> {
+    let works = || points.iter().map(|point| point.work);
+    works().reduce(f64::min).zip(works().reduce(f64::max))
 }
 
 /// The time at some work, and the exponent of its growth there.
@@ -140,13 +170,14 @@ impl Line {
         let (mut n, mut sx, mut sy, mut sxx, mut sxy) = (0.0, 0.0, 0.0, prior, prior);
         for point in points {
             let (x, y) = ((point.work / work).ln(), point.seconds.ln());
-            let weight =
-                1.0 / (squares / count / point.samples + DRIFT.powi(2) + (BEND * x).powi(2));
+            let cold = (COLD.0 / point.seconds).min(COLD.1) / point.samples;
+            let doubts = cold.powi(2) + DRIFT.powi(2) + (BEND * x).powi(2);
+            let weight = 1.0 / (squares / count / point.samples + doubts);
             (n, sx, sy) = (n + weight, sx + weight * x, sy + weight * y);
             (sxx, sxy) = (sxx + weight * x * x, sxy + weight * x * y);
         }
         let determinant = n * sxx - sx * sx;
-        let slope = ((n * sxy - sx * sy) / determinant).max(0.0);
+        let slope = ((n * sxy - sx * sy) / determinant).max(0.0).min(MOST_SLOPE);
         let slope_doubt = ERRORS * (n / determinant).sqrt();
         Self {
             work,
@@ -162,28 +193,29 @@ impl Line {
         // A slope is believed for twice as many octaves as it was measured over.
         let near = ratio.min(span * span);
         let far = ratio / near;
+        let is_supported = far < 2.0;
         let is_start_up = growth == Growth::AfterStartUp && self.seconds < START_UP && span < 2.0;
         // A slope under one is the share of the time that grows, beside a fixed cost.
         let growing = |slope: f64| if is_start_up { 0.0 } else { slope.min(1.0) };
         let time = |slope: f64, far_slope: f64| {
             let factor = near.powf(slope.max(1.0)) * far.powf(far_slope.max(self.slope));
+            let slope = if is_supported { slope } else { self.steepest };
             self.seconds * (1.0 + growing(slope) * (factor - 1.0))
         };
+        // A quadratic part adds twice its share of the time to the slope.
         let has_time_for_pairs =
-            self.seconds * growing(self.steepest) > FASTEST_PAIR * self.work.powi(2);
-        let is_suspect = growth == Growth::MaybeQuadratic || self.gentlest > SUPERLINEAR;
-        let feared = if has_time_for_pairs && is_suspect {
-            2.0
-        } else {
-            1.0
-        };
+            self.seconds * growing(self.steepest / 2.0) > FASTEST_PAIR * self.work.powi(2);
+        let is_steep = has_time_for_pairs && self.slope > STEEP;
+        let is_feared = is_steep || has_time_for_pairs && growth == Growth::MaybeQuadratic;
+        let feared = if is_feared { 2.0 } else { 1.0 };
         let high = time(self.steepest, 1.0) * self.doubt;
         Forecast {
             low: self.seconds * ratio.powf(self.gentlest) / self.doubt,
             high,
             expected: time(self.slope, feared),
             worst: time(self.steepest, feared).max(high),
-            is_supported: far < 2.0,
+            is_supported,
+            is_steep,
             fixed: (self.gentlest < FLAT).then_some(self.seconds),
         }
     }
@@ -196,6 +228,7 @@ impl Line {
             expected: self.seconds * ratio.powf(self.slope),
             worst: self.seconds * self.doubt,
             is_supported: span >= 2.0 || ratio > 0.5,
+            is_steep: false,
             fixed: None,
         }
     }

@@ -1,8 +1,8 @@
 //! What is known of a candidate where it has not run: from other sizes, widths and classes.
 
 use super::class::Class;
-use super::curve::{self, Forecast, Growth};
-use super::pooled::Pooled;
+use super::curve::{self, Forecast, Growth, Point};
+use super::runs::Runs;
 use super::{Bucket, Candidate, Cell, Costs, WorkerKind};
 
 /// How far a measured time may be off, and one from other hardware.
@@ -44,17 +44,22 @@ impl Costs {
         let others = self.classes().filter(|class| class.key != bucket.key);
         let forecasts = others.filter_map(|class| {
             let same_size = class.buckets[usize::from(bucket.size)].get();
-            match same_size.and_then(|bucket| self.witness(bucket, candidate)?.guess(work)) {
+            let cell = same_size.and_then(|bucket| bucket.cell(candidate));
+            let counts =
+                |cell: &&Cell| !cell.is_provisional() || self.has_run_once(candidate.variant);
+            match cell.filter(counts).and_then(|cell| cell.guess(work)) {
                 Some(seconds) => Some(Forecast::around(seconds, NOISE)),
                 None => self.by_size(class, bucket.size, work, candidate, is_trusted),
             }
         });
-        let merge = |a: Forecast, b: Forecast| match (a.is_supported, b.is_supported) {
+        let merge = |a: Forecast, b: Forecast| match (a.is_informed(), b.is_informed()) {
             (true, true) => Forecast {
                 low: a.low.min(b.low),
                 high: a.high.max(b.high),
                 expected: a.expected.max(b.expected),
                 worst: a.worst.max(b.worst),
+                is_supported: a.is_supported || b.is_supported,
+                is_steep: a.is_steep || b.is_steep,
                 ..a
             },
             (true, false) => a,
@@ -71,12 +76,12 @@ impl Costs {
 
     /// Whether all that is known of a variant is a run that may have been all set-up.
     pub(crate) fn has_run_once(&self, variant: usize) -> bool {
-        self.pooled.get(variant).is_some_and(Pooled::has_run_once)
+        self.runs.get(variant).is_some_and(Runs::is_once)
     }
 
-    /// Whether this process has timed more of a variant than that.
+    /// Whether more of a variant has been timed than that.
     pub(crate) fn has_run_again(&self, variant: usize) -> bool {
-        self.pooled.get(variant).is_some_and(Pooled::has_run_again)
+        self.runs.get(variant).is_some_and(Runs::is_again)
     }
 
     /// About the least work of any call that a candidate could have run.
@@ -127,12 +132,6 @@ impl Costs {
         sizes.filter_map(|size| class.buckets.get(size)?.get().map(Box::as_ref))
     }
 
-    /// A candidate's cell, unless that has only a first run and there has been another since.
-    fn witness<'a>(&self, bucket: &'a Bucket, candidate: Candidate) -> Option<&'a Cell> {
-        let counts = |cell: &&Cell| !cell.is_provisional() || self.has_run_once(candidate.variant);
-        bucket.cell(candidate).filter(counts)
-    }
-
     fn by_size(
         &self,
         class: &Class,
@@ -141,7 +140,14 @@ impl Costs {
         candidate: Candidate,
         is_trusted: bool,
     ) -> Option<Forecast> {
-        let point = |bucket| self.witness(bucket, candidate)?.point();
+        let has_run_again = self.has_run_again(candidate.variant);
+        let point = |bucket: &Bucket| {
+            let point = bucket.cell(candidate)?.point()?;
+            Some(Point {
+                is_provisional: point.is_provisional && has_run_again,
+                ..point
+            })
+        };
         let below = class.buckets().rev().filter(|bucket| bucket.size < size);
         let above = class.buckets().filter(|bucket| bucket.size > size);
         let growth = match candidate.worker {

@@ -171,9 +171,9 @@ impl History {
         self.all.tail.mean()
     }
 
-    /// The largest excess that is remembered, whether or not it has recurred.
-    pub(super) fn largest_excess(&self) -> f64 {
-        self.all.tail.largest
+    /// All the slow samples that are remembered, whether or not they have recurred.
+    pub(super) fn slow_samples(&self) -> Tail {
+        self.all.tail
     }
 
     /// The standard deviation of the usual samples, over their mean.

@@ -8,6 +8,7 @@
 //! drive a model in virtual time.
 
 mod account;
+mod borrow;
 mod bucket;
 mod candidate;
 mod cell;
@@ -17,10 +18,10 @@ mod curve;
 mod forecast;
 mod history;
 mod objective;
-mod pooled;
 mod rank;
 mod ranking;
 mod record;
+mod runs;
 mod sampler;
 pub mod saved;
 mod sums;

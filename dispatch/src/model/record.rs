@@ -8,8 +8,8 @@ use std::cell::RefCell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::account::Run;
+use super::cell::SLOW_SECONDS;
 use super::history::{DISASTER_SECONDS, WINDOW};
-use super::pooled::SLOW_SECONDS;
 use super::{Bucket, Candidate, Cell, Costs, History, is_possible};
 
 /// A thread keeps at most so many samples, of so many seconds in all.
@@ -111,7 +111,7 @@ impl Costs {
 
     /// False if another thread is using the cell.
     fn learn(&self, bucket: &Bucket, sample: Sample) -> bool {
-        let cell = self.admit(bucket, sample.candidate);
+        let cell = bucket.admit(sample.candidate, || self.rate(sample.candidate.worker));
         let mut history = cell.history.try_lock();
         if sample.seconds > DISASTER_SECONDS {
             // The thread may never make another call, and this one must not be lost.
@@ -127,7 +127,7 @@ impl Costs {
         let work = sample.work.max(1) as f64;
         let (expected, rival) = (cell.cost(work), best_other(bucket, cell, work));
         let run = cell.account.settle(sample.seconds * cell.rate);
-        self.pool(bucket, cell, &sample, run);
+        self.pool(cell, sample.seconds);
         let is_disaster = add(&mut history, bucket, &sample, run);
         if is_disaster && sample.seconds > DISASTER_SECONDS {
             cell.account.forfeit();
@@ -136,7 +136,7 @@ impl Costs {
             self.worth.add(sample.seconds);
         }
         cell.publish(&history, work);
-        let excess = history.largest_excess() * work;
+        let excess = history.slow_samples().largest * work;
         drop(history);
 
         let leads = expected.is_some_and(|cost| rival.is_none_or(|rival| cost <= rival));
@@ -151,22 +151,11 @@ impl Costs {
     }
 
     /// Adds a call to what its variant and its component have shown at all sizes.
-    fn pool(&self, bucket: &Bucket, cell: &Cell, sample: &Sample, run: Run) {
-        let Some(pooled) = self.pooled.get(cell.candidate.variant) else {
-            return;
-        };
-        let is_first = pooled.count_run(sample.seconds) && cell.samples() == 0;
+    fn pool(&self, cell: &Cell, seconds: f64) {
+        let runs = self.runs.get(cell.candidate.variant);
+        let is_first = runs.is_some_and(|it| it.count(seconds)) && cell.samples() == 0;
         if is_first != cell.is_provisional() {
             cell.is_provisional.store(is_first, Relaxed);
-        }
-        if cell.samples() > 0 {
-            let usual = cell.usual_seconds(sample.work.max(1) as f64);
-            let weight = if is_long(sample, run) {
-                bucket.timed_share()
-            } else {
-                1.0
-            };
-            pooled.add(sample.seconds, usual, weight);
         }
         if cell.recent() > 2 {
             self.variance
@@ -266,18 +255,16 @@ fn is_routine(bucket: &Bucket, sample: &Sample) -> bool {
     cell.is_some_and(|cell| is_known(cell) && is_near(cell))
 }
 
-/// A long call is measured whether or not it was drawn, so it must count for less.
-fn is_long(sample: &Sample, run: Run) -> bool {
-    let Sample { seconds, calls, .. } = *sample;
-    run == Run::Ordinary && (calls == 0.0 || calls > 1.0 && seconds >= LONG_SECONDS)
-}
-
 /// Returns whether the sample was a disaster.
 fn add(history: &mut History, bucket: &Bucket, sample: &Sample, run: Run) -> bool {
-    let (seconds, work) = (sample.seconds, sample.work.max(1) as f64);
+    let Sample { seconds, calls, .. } = *sample;
+    let work = sample.work.max(1) as f64;
     match run {
         Run::WarmUp => history.push_cold(seconds, work),
-        _ if is_long(sample, run) => history.push_long(seconds, work, bucket.timed_share()),
+        // A long call is measured whether or not it was drawn, so it must count for less.
+        Run::Ordinary if calls == 0.0 || calls > 1.0 && seconds >= LONG_SECONDS => {
+            history.push_long(seconds, work, bucket.timed_share())
+        }
         _ => history.push(seconds, work),
     }
 }

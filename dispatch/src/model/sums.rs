@@ -1,7 +1,7 @@
 //! Running sums of the usual samples and of the slow ones, which forget what they do not need.
 
 /// A sample of over so many times the body belongs to the tail.
-pub(super) const SLOW: f64 = 4.0;
+const SLOW: f64 = 4.0;
 
 /// The body halves its memory at this relative standard error, within these counts of samples.
 const BODY_ERROR: f64 = 0.02;

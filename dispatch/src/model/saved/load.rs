@@ -107,6 +107,13 @@ impl Costs {
                     cell.is_available.store(false, Relaxed);
                 }
                 restore(cell, model, size);
+                if let Some(runs) = self
+                    .runs
+                    .get(candidate.variant)
+                    .filter(|_| cell.samples() > 1)
+                {
+                    runs.restore();
+                }
             }
         }
         if !seen.is_empty() {
