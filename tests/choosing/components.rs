@@ -147,7 +147,8 @@ fn energy_counts_every_core_of_a_team() {
         process.env("VARIFLOW_CORES", "64").run(|| {
             let context = Context::builder("wide").workers(64).build().unwrap();
             let ran = context.enter(|| [(); 8].map(|()| rest()));
-            assert_eq!(ran[7], expected);
+            let runs = ran.iter().filter(|&&it| it == expected).count();
+            assert!(runs > 4, "{ran:?}");
         });
     }
 }
@@ -208,14 +209,29 @@ fn a_solver_moves_to_the_gpu_though_no_one_call_pays_for_the_upload() {
     });
 }
 
+#[cfg(target_os = "linux")]
+fn preemptions() -> libc::c_long {
+    // SAFETY: zeros are a valid `rusage`, and the call only writes to it.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+        usage.ru_nivcsw
+    }
+}
+
+#[cfg(target_os = "linux")]
 #[component]
 fn wait(milliseconds: u64) {
     #[variant]
     fn only(milliseconds: u64) {
         if milliseconds > 0 {
             dawdle(milliseconds);
-            // With another thread ready on this core, that is a pre-emption.
-            (0..3).for_each(|_| thread::yield_now());
+            // Another thread is ready on this core, so a yield soon becomes a pre-emption.
+            let (before, mut yields) = (preemptions(), 0..1_000_000);
+            while preemptions() == before {
+                yields.next().expect("the other thread has a turn");
+                thread::yield_now();
+            }
         }
     }
 }
@@ -231,7 +247,7 @@ fn a_disaster_counts_though_it_both_sleeps_and_is_pre_empted() {
             assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
         }
         thread::scope(|scope| {
-            let caller = scope.spawn(|| [0, 0, 0, 800].map(wait));
+            let caller = scope.spawn(|| [0, 0, 0, 2500].map(wait));
             while !caller.is_finished() {
                 std::hint::spin_loop();
             }

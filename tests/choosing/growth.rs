@@ -142,46 +142,84 @@ fn the_curve_predicts_a_size_that_has_not_run() {
     }
 }
 
-#[test]
-fn a_quadratic_variant_is_kept_from_a_huge_input_by_few_samples_or_misleading_ones() {
-    const HUGE: u64 = 10_000_000;
-    // At each size: the calls, and the seconds that cold code adds to the quadratic variant.
-    let histories: [&[(u64, usize, f64)]; 2] = [
-        &[(16, 2, 0.0), (1000, 300, 0.0)],
-        &[(4, 300, 8e-6), (32, 300, 4e-6)],
-    ];
-    for (seed, (quadratic, history)) in
-        SEEDS.flat_map(|seed| [0, 1].map(|it| (seed, (it, histories[it]))))
-    {
+/// Whether a quadratic variant, in either place, runs on a huge input of class 0 after some `history`.
+/// That has classes, lengths and numbers of calls. Only class 1 has inputs on which it is quick.
+fn is_ever_ruinous(
+    quadratic: usize,
+    history: &[(u64, u64, usize)],
+    seconds: fn(f64) -> f64,
+) -> bool {
+    SEEDS.take(5).any(|seed| {
         let mut sort = Driver::new(2, seed);
-        for &(length, calls, cold) in history {
-            let mut seconds = [sort_seconds(false, length); 2];
-            seconds[quadratic] = sort_seconds(true, length) + cold;
-            sort.repeat(calls, length, &seconds);
+        let mut run = |class, length: u64| {
+            sort.class = class;
+            sort.call(length, |it| match (it == quadratic, class) {
+                (true, 1) => 1e-9 * length as f64,
+                (true, _) => seconds(length as f64),
+                (false, _) => sort_seconds(false, length),
+            })
+        };
+        for &(class, length, calls) in history {
+            (0..calls).for_each(|_| _ = run(class, length));
         }
-        assert_ne!(sort.favourite(HUGE), quadratic, "seed {seed}");
-        let mut run = || sort.call(HUGE, |it| sort_seconds(it == quadratic, HUGE));
-        assert!((0..100).all(|_| run() != quadratic), "seed {seed}");
+        (0..100).any(|_| run(0, 10_000_000) == quadratic)
+    })
+}
+
+#[test]
+fn few_samples_or_misleading_ones_do_not_let_a_quadratic_variant_run_on_a_huge_input() {
+    let histories: [&[_]; 6] = [
+        &[(0, 16, 2), (0, 1000, 300)],
+        &[(0, 16, 4), (0, 64, 4)],
+        &[(0, 2000, 2), (0, 4, 3000), (0, 16, 3000)],
+        &[(0, 2000, 2), (0, 100, 9), (1, 1000, 99), (1, 1_000_000, 99)],
+        &[(2, 1000, 99), (1, 1000, 99), (1, 1_000_000, 99)],
+        &[(2, 16, 99), (2, 500, 99), (1, 1000, 99), (1, 1_000_000, 99)],
+    ];
+    for (quadratic, history) in (0..2).flat_map(|it| histories.map(|history| (it, history))) {
+        let is_ruinous = is_ever_ruinous(quadratic, history, |n| 10e-9 + 0.2e-9 * n * n);
+        assert!(!is_ruinous, "in place {quadratic}, after {history:?}");
+    }
+    // Cold code makes it look flat, and a linear part makes it look linear.
+    let cold = |n| 0.2e-9 * n * n + if n < 10.0 { 8e-6 } else { 4e-6 };
+    assert!(!is_ever_ruinous(1, &[(0, 4, 300), (0, 32, 300)], cold));
+    let history = [4, 16, 64, 256, 1024].map(|length| (0, length, 300));
+    assert!(!is_ever_ruinous(1, &history, |n| 8e-9 * n + 4e-12 * n * n));
+}
+
+#[test]
+fn a_cliff_at_the_largest_size_is_feared_beyond_it() {
+    for seed in SEEDS.take(5) {
+        let mut driver = Driver::new(2, seed);
+        driver.noise = 0.5;
+        let mut run = |step: i32, calls| {
+            let n = 1e5 * 2_f64.sqrt().powi(step);
+            let before = driver.runs[1];
+            driver.repeat(
+                calls,
+                n as u64,
+                &[2e-9 * n, if step < 8 { 1e-9 * n } else { 10.0 }],
+            );
+            driver.runs[1] - before
+        };
+        (0..8).for_each(|step| _ = run(step, 30));
+        assert_eq!((run(8, 30), run(9, 3000)), (1, 0), "seed {seed}");
     }
 }
 
 #[test]
-fn one_class_in_which_a_variant_is_quadratic_outweighs_one_in_which_it_is_quick() {
-    for (seed, insertion) in SEEDS.flat_map(|seed| [(seed, 0), (seed, 1)]) {
-        let mut sort = Driver::new(2, seed);
-        let mut run = |class, length: u64| {
-            sort.class = class;
-            sort.call(length, |it| match (it == insertion, class) {
-                (true, 0) => 1e-9 * length as f64,
-                (is_quadratic, _) => sort_seconds(is_quadratic, length),
-            })
-        };
-        (0..900).for_each(|call| _ = run(0, 4 << (call / 50)));
-        (0..400).for_each(|call| _ = run(1, 4 << (call / 50)));
-        assert!(
-            (0..100).all(|_| run(2, 500_000) != insertion),
-            "seed {seed}"
-        );
+fn small_sizes_do_not_each_spend_what_a_huge_one_might_save() {
+    for seed in SEEDS.take(5) {
+        let mut driver = Driver::new(2, seed);
+        for call in 1..=3000 {
+            let n = if call % 100 == 0 {
+                1e8
+            } else {
+                1000_f64.powf(driver.random.f64())
+            };
+            driver.repeat(1, n as u64, &[1e-9 * n, 5e-3 + 1e-9 * n]);
+        }
+        assert!(driver.trial_seconds < 0.1 * driver.elapsed, "seed {seed}");
     }
 }
 

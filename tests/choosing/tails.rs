@@ -150,12 +150,11 @@ fn slow_calls_on_tiny_inputs_or_in_another_class_say_nothing_of_the_rest() {
             driver.repeat(1, 100, &[if call % 10 == 9 { 5e-3 } else { 1e-6 }, 1.0]);
         }
         driver.class = class;
-        (0..2).for_each(|_| {
-            driver.script.invalid = vec![1];
-            driver.repeat(1, work, &[5e-3, 0.0]);
-        });
+        driver.script.invalid = vec![1];
+        let seconds = 10e-9 * work as f64;
+        driver.repeat(2, work, &[seconds, 0.0]);
         let estimate = driver.estimates(work).next().flatten().unwrap();
-        assert!(estimate.seconds < 6e-3, "{estimate:?}");
+        assert!(estimate.seconds < 1.2 * seconds, "{estimate:?}");
     }
 }
 

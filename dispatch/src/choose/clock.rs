@@ -16,8 +16,8 @@ const OVERRUN_SECONDS: f64 = 100e-6;
 const LEAST_ON_CPU: f64 = 0.1;
 
 /// Where a thread has both waited and been pre-empted, each pre-emption may explain so many seconds.
-/// That is a few time slices.
-const MOST_PREEMPTED_SECONDS: f64 = 0.03;
+/// A thread of low priority can wait that long for a busy core.
+const MOST_PREEMPTED_SECONDS: f64 = 0.25;
 
 /// Waiting counts up to so many times the estimate, or so many seconds. That is still a disaster,
 /// but a process that was stopped for an hour does not shun a variant for days.

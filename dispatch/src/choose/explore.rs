@@ -1,6 +1,6 @@
 //! Hands out trials: runs of a candidate that is not known to be the best.
 //!
-//! One that might win is tried at once, by the rules in `promise`. Any other is tried when it can pay,
+//! One that might win is tried soon, by the rules in `promise`. Any other is tried when it can pay,
 //! by those in `share`. Where a `prefer_if` holds there are only paid trials, and in training only
 //! promising ones.
 //!

@@ -26,6 +26,8 @@ pub(super) struct Field<'a> {
     pub candidates: &'a [Candidate],
     pub entries: SmallVec<[Entry<'a>; 8]>,
     is_frozen: bool,
+    /// The first candidate that has not grown steeply.
+    trusted: OnceCell<Option<usize>>,
 }
 
 pub(super) struct Entry<'a> {
@@ -77,6 +79,7 @@ impl<'a> Field<'a> {
             candidates,
             entries: candidates.iter().enumerate().map(entry).collect(),
             is_frozen: chooser.is_frozen,
+            trusted: OnceCell::new(),
         }
     }
 
@@ -117,13 +120,7 @@ impl<'a> Field<'a> {
     pub fn outlook(&self, index: usize, leader: Option<Leader>) -> Option<Forecast> {
         let Entry { cell, listed, .. } = self.entries[index];
         let Some(seconds) = cell.seconds(self.work) else {
-            let outlook = self.unmeasured(index, leader)?;
-            let low = if self.costs.has_run_once(listed.variant) {
-                0.0
-            } else {
-                outlook.low
-            };
-            return Some(Forecast { low, ..outlook });
+            return self.unmeasured(index, leader);
         };
         // Few samples say little of their own spread, and the others' show how the inputs vary.
         let noise = cell
@@ -142,7 +139,10 @@ impl<'a> Field<'a> {
             low: (seconds - usual + usual / doubt) / cold,
             ..Forecast::around(seconds, doubt)
         };
-        let Some(other) = self.forecast(index).filter(|it| it.is_supported) else {
+        let Some(other) = self
+            .forecast(index)
+            .filter(|it| it.is_supported && it.low > 0.0)
+        else {
             return Some(own);
         };
         // Where it is slower than other sizes foretold, only a lone sample is doubted.
@@ -157,21 +157,29 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// Whether a candidate's one run at this size is all that is known of it, and may have been set-up.
+    /// Whether a candidate's one run at this size is all that its class knows, and may have been set-up.
     pub fn may_be_set_up(&self, index: usize) -> bool {
         let cell = self.entries[index].cell;
-        let is_alone = || self.forecast(index).is_none() && self.in_other_classes(index).is_none();
-        cell.seconds(self.work) < Some(DISASTER_SECONDS)
-            && !self.costs.has_run_again(cell.candidate.variant)
-            && is_alone()
+        let is_alone = self.forecast(index).is_none();
+        let is_first = cell.is_provisional() || !self.costs.has_run_again(cell.candidate.variant);
+        is_alone && is_first && cell.seconds(self.work) < Some(DISASTER_SECONDS)
     }
 
-    /// Something must run, so the first valid variant is trusted until it looks worse.
+    /// Something must run, so the first valid variant is trusted, but for any that have grown steeply.
     pub fn is_trusted(&self, index: usize) -> bool {
-        match self.is_frozen {
-            true => self.candidates[index].variant == 0,
-            false => index == 0,
+        if self.is_frozen {
+            return self.candidates[index].variant == 0;
         }
+        let is_steep = |&candidate: &Candidate| {
+            let (costs, bucket, work) = (self.costs, self.bucket, self.work);
+            let own = costs.forecast(bucket, work, candidate, true);
+            let known = own.filter(|it| it.is_informed());
+            let known =
+                known.or_else(|| costs.forecast_from_other_classes(bucket, work, candidate, true));
+            known.is_some_and(|it| it.is_steep)
+        };
+        let first = || self.candidates.iter().position(|it| !is_steep(it));
+        index == self.trusted.get_or_init(first).unwrap_or(0)
     }
 
     fn in_other_classes(&self, index: usize) -> Option<Forecast> {

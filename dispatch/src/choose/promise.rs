@@ -4,7 +4,7 @@ use super::explore::{BLIND_TRIALS, CLOSE, WARM};
 use super::outlook::{Entry, Field, Leader};
 use super::shortlist::Place;
 use super::stakes::{CALLS_AHEAD, UNKNOWN_GROWTH};
-use crate::model::Forecast;
+use crate::model::{DISASTER_SECONDS, Forecast};
 
 /// A candidate is tried for its promise until it has so many samples; fewer as one of the many in a `tune`.
 const MOST_TRIALS: u32 = 8;
@@ -24,8 +24,9 @@ const BRIEF_IN_TRAINING: f64 = 1.0;
 /// One that may have been all set-up is repeated when it is under so many times the horizon.
 const SET_UP: f64 = 2.0;
 
-/// A fixed cost of up to so many seconds is told from growth in steps that risk so many times that.
-const FIXED_SECONDS: f64 = 4e-3;
+/// A trial that shows how a candidate grows is free if it is likely to take under so many seconds. So
+/// is one that tells a fixed cost of that much from growth, and at worst takes so many times the cost.
+const GROWTH_SECONDS: f64 = 4e-3;
 const STEP: f64 = 12.0;
 
 impl Field<'_> {
@@ -38,8 +39,10 @@ impl Field<'_> {
         }
         // A size may come only once, so in a short call its likely leader stands in for a measured one.
         let index = self.opening()?;
-        let seconds = self.forecast(index).map(|it| it.expected);
-        let seconds = seconds.filter(|&it| it < SHORT);
+        // With only other classes to go by, a `cost` has the first word.
+        let is_hinted = self.forecast(index).is_none() && self.cheapest_by_hint().is_some();
+        let seconds = self.outlook(index, None).map(|it| it.expected);
+        let seconds = seconds.filter(|&it| it < SHORT && !is_hinted);
         let cost = seconds.map(|seconds| seconds * self.entries[index].cell.rate);
         cost.and_then(|cost| soonest(Leader { index, cost }))
             .or(Some(index))
@@ -95,7 +98,7 @@ impl Field<'_> {
             || self.ran_cold(index, stakes.horizon, is_training)
             || self.shows_growth(index, outlook, lead, is_training);
         is_due.then(|| match samples {
-            0 => (outlook.low * outlook.high).sqrt() * cell.rate,
+            0 => outlook.high * cell.rate,
             // A short first run is followed at once by a second, which runs warm.
             1 if cell.seconds(self.work) < Some(WARM) => f64::NEG_INFINITY,
             _ => f64::INFINITY,
@@ -106,9 +109,10 @@ impl Field<'_> {
     /// met a page fault, or set something up.
     fn ran_cold(&self, index: usize, horizon: f64, is_training: bool) -> bool {
         let Entry { cell, listed, .. } = self.entries[index];
+        let copying = self.entries[index].transfer / cell.rate;
         let is_lone = (cell.samples(), listed.place) == (1, Place::Centre);
         match cell.seconds(self.work).filter(|_| is_lone) {
-            Some(..BRIEF) => true,
+            Some(seconds) if seconds + copying < BRIEF => true,
             Some(seconds) if is_training => seconds < BRIEF_IN_TRAINING,
             // The wait keeps a short process from paying twice, and outlasts a slow start of the machine.
             Some(seconds) => seconds < SET_UP * horizon && self.may_be_set_up(index),
@@ -116,38 +120,39 @@ impl Field<'_> {
         }
     }
 
-    /// Whether a cheap trial would show if a loser's time so far is a fixed cost. It might then win at
-    /// a larger size, where the fear of growth would keep it from ever being tried. While the sizes
-    /// are growing, that fear grows faster than the means to pay, so this does not wait for them.
+    /// Whether a cheap trial would show how a candidate grows. Without that it might be kept from a larger
+    /// size where it wins, or be trusted with one where it is ruinous.
     fn shows_growth(&self, index: usize, outlook: Forecast, lead: f64, is_training: bool) -> bool {
         let Entry { cell, listed, .. } = self.entries[index];
         let is_new = cell.samples() == 0 && listed.place == Place::Centre;
-        let is_cheap = |fixed: f64| {
-            fixed > CLOSE * lead
-                && (fixed < FIXED_SECONDS || self.costs.has_run_once(listed.variant))
-                && outlook.worst < (STEP * fixed).max(RISK_SECONDS)
+        let Some(own) = self.forecast(index).filter(|_| is_new) else {
+            return false;
         };
-        is_new
-            && (is_training || self.costs.is_largest(self.bucket))
-            && outlook.worst > UNKNOWN_GROWTH * outlook.low
-            && self
-                .forecast(index)
-                .and_then(|it| it.fixed)
-                .is_some_and(is_cheap)
+        let is_unknown =
+            !own.is_supported && own.high < GROWTH_SECONDS && outlook.worst < RISK_SECONDS;
+        // While sizes grow, the fear that a fixed cost is growth rises faster than the means to pay.
+        let is_first_run = own.low == 0.0;
+        let most = if is_first_run {
+            DISASTER_SECONDS
+        } else {
+            GROWTH_SECONDS
+        };
+        let is_step = |fixed: f64| {
+            let useful = UNKNOWN_GROWTH * outlook.low..RISK_SECONDS.max(STEP * fixed);
+            (CLOSE * lead..most).contains(&fixed)
+                && useful.contains(&outlook.worst)
+                && (is_training || self.costs.is_largest(self.bucket))
+        };
+        is_unknown || own.fixed.is_some_and(is_step)
     }
 
     /// Whether a candidate that has never run should meet a short call first, since it may be far slower
     /// than the leader. Such calls may not come, so it waits only for a few long ones.
     fn waits_for_a_short_call(&self, index: usize, leader: Leader) -> bool {
-        let leaders = self.entries[leader.index].cell;
+        let (cell, leaders) = (self.entries[index].cell, self.entries[leader.index].cell);
+        let waited = cell.account.with_earlier_runs(self.bucket.total.get());
         let least = self.costs.least_work(self.candidates[index]);
         let sizes_vary = least.is_some_and(|it| 4.0 * it < self.work);
-        sizes_vary
-            && leader.cost / leaders.rate > SHORT
-            && self.entries[index]
-                .cell
-                .account
-                .with_earlier_runs(self.bucket.total.get())
-                < CALLS_AHEAD * leader.cost
+        sizes_vary && leader.cost / leaders.rate > SHORT && waited < CALLS_AHEAD * leader.cost
     }
 }

@@ -36,17 +36,17 @@ impl Field<'_> {
         let past = cell.account.with_earlier_runs(self.bucket.total.get()) / cell.rate;
         let horizon = past + CALLS_AHEAD * lead + SECONDS_AHEAD;
         let (gain, loss) = gain_and_loss(outlook, lead);
-        let forgone = horizon * gain / lead + self.forgone_above(index).unwrap_or(0.0);
+        let above = self.means_from_above(index).unwrap_or(0.0);
         Stakes {
             horizon,
             price: (loss + TIMING_COST) * f64::from(cell.recent().max(1)),
-            means: FORGONE_SHARE * forgone,
+            means: FORGONE_SHARE * horizon * gain / lead + above,
         }
     }
 
-    /// What a candidate might have saved at larger sizes, where too little is known of its growth to
+    /// What a candidate may spend for the sake of larger sizes, where too little is known of its growth to
     /// try it. A trial at this size tells more. The size that has cost most speaks for them all.
-    fn forgone_above(&self, index: usize) -> Option<f64> {
+    fn means_from_above(&self, index: usize) -> Option<f64> {
         let cell = self.entries[index].cell;
         let untried = || self.costs.untried_above(self.bucket, cell.candidate);
         let total = |bucket: &Bucket| bucket.total.get() / cell.rate;
@@ -58,7 +58,11 @@ impl Field<'_> {
             .costs
             .forecast(heaviest, work, cell.candidate, is_trusted)?;
         let share = gain_and_loss(forecast, lead).0 / lead;
-        (forecast.worst > UNKNOWN_GROWTH * lead).then(|| share * untried().map(total).sum::<f64>())
+        (forecast.worst > UNKNOWN_GROWTH * lead).then(|| {
+            // All the smaller sizes draw on the same means.
+            let spent = self.costs.trial_seconds(self.bucket, cell.candidate);
+            (FORGONE_SHARE * share * untried().map(total).sum::<f64>() - spent).max(0.0)
+        })
     }
 }
 

@@ -3,6 +3,8 @@
 //! Each size has its own estimate. It would have to meet the slow calls for itself, twice, to believe
 //! in them, and a few lucky samples would make the candidate its leader until then.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::sums::LEAST_SAMPLES;
 use super::{Bucket, Cell, Costs};
 
@@ -13,6 +15,13 @@ const REACH: usize = 8;
 const ENOUGH_SAMPLES: u64 = 1024;
 
 impl Costs {
+    /// Starts lending, if a cell has had a slow call. Most components never have one.
+    pub(super) fn note_tail(&self, cell: &Cell) {
+        if !self.has_long_tail.load(Relaxed) && cell.long_tail().2 > 0.0 {
+            self.has_long_tail.store(true, Relaxed);
+        }
+    }
+
     /// The seconds for a unit of work that slow calls add at about a cell's size. That has halved by the
     /// time that the cell should have met one of its own.
     pub(super) fn tail_nearby(&self, bucket: &Bucket, cell: &Cell) -> f64 {
@@ -26,9 +35,14 @@ impl Costs {
             .take(size + REACH + 1)
             .skip(size.saturating_sub(REACH));
         let (mut samples, mut sum, mut largest) = (0.0, 0.0, 0.0);
-        for cell in near.filter_map(|it| it.get()?.cell(cell.candidate)) {
-            let tail = cell.long_tail();
-            (samples, sum, largest) = (samples + tail.0, sum + tail.1, tail.2.max(largest));
+        for (near, lender) in
+            near.filter_map(|it| Some((it.get()?, it.get()?.cell(cell.candidate)?)))
+        {
+            // It may have been a stall, which does not grow with the work.
+            let scale = (near.typical_work() as f64 / bucket.typical_work() as f64).min(1.0);
+            let tail = lender.long_tail();
+            (samples, sum) = (samples + tail.0, sum + scale * tail.1);
+            largest = f64::max(largest, scale * tail.2);
         }
         match sum > largest {
             true => {

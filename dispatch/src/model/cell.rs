@@ -163,7 +163,7 @@ impl Cell {
         let tail = history.slow_samples();
         let long = f64::from(tail.largest * work > SLOW_SECONDS);
         let [samples, sum, largest] = &self.long_tail;
-        // In this order, a lone slow call never seems to have recurred.
+        // In this order, a new slow call does not seem to have recurred meanwhile.
         largest.set(long * tail.largest);
         sum.set(long * tail.sum);
         samples.set(tail.samples);

@@ -33,6 +33,8 @@ pub struct Costs {
     pub(crate) wrong: Box<[AtomicBool]>,
     /// For each variant.
     pub(super) runs: Box<[Runs]>,
+    /// Whether any cell has had a slow call to lend.
+    pub(super) has_long_tail: AtomicBool,
     /// The pinned variant's index plus one, or zero.
     pub(crate) pinned: AtomicUsize,
     /// The variance of its calls' usual times, over the square of their mean, at recent sizes.
@@ -158,6 +160,7 @@ impl Costs {
             hinted: Default::default(),
             wrong: Box::default(),
             runs: Box::default(),
+            has_long_tail: AtomicBool::new(false),
             pinned: AtomicUsize::new(0),
             variance: Float::default(),
             seconds: Float::default(),
@@ -277,7 +280,9 @@ impl Costs {
     /// A candidate's cell, which is made if need be, and told of its slow calls at other sizes.
     pub(crate) fn admit<'a>(&self, bucket: &'a Bucket, candidate: Candidate) -> &'a Cell {
         let cell = bucket.admit(candidate, || self.rate(candidate.worker));
-        cell.borrow(self.tail_nearby(bucket, cell));
+        if self.has_long_tail.load(Relaxed) {
+            cell.borrow(self.tail_nearby(bucket, cell));
+        }
         cell
     }
 

@@ -1,19 +1,27 @@
 //! What is known of a candidate where it has not run: from other sizes, widths and classes.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::bucket::size_of;
 use super::class::Class;
-use super::curve::{self, Forecast, Growth, Point};
+use super::curve::{self, Forecast, Growth};
 use super::runs::Runs;
-use super::{Bucket, Candidate, Cell, Costs, WorkerKind};
+use super::{Bucket, Candidate, Costs, WorkerKind};
 
 /// How far a measured time may be off, and one from other hardware.
 const NOISE: f64 = 1.2;
 const GUESS_DOUBT: f64 = 1.5;
 
+/// A candidate that is so many times slower in one class than in another may grow differently there.
+const UNLIKE: f64 = 4.0;
+
 /// No more classes than this are asked about a new one.
 const MOST_WITNESSES: usize = 8;
 
 impl Costs {
-    /// What its own class says. `is_trusted` marks the call's first valid variant.
+    /// What its own class says. A variant that `is_trusted` is not feared to be quadratic.
     pub(crate) fn forecast(
         &self,
         bucket: &Bucket,
@@ -26,14 +34,16 @@ impl Costs {
             return Some(Forecast::around(guess, GUESS_DOUBT));
         }
         let class = self.class(bucket.key);
-        let by_size = self.by_size(class, bucket.size, work, candidate, is_trusted);
+        let size = usize::from(bucket.size);
+        let by_size = self.by_size(class, size..size + 1, work, candidate, is_trusted);
         match by_size {
             Some(forecast) if forecast.is_supported => by_size,
             _ => by_width(bucket, work, candidate).or(by_size),
         }
     }
 
-    /// What the other classes say: the whole range of those that know, or else the best informed guess.
+    /// What the other classes say. One that knows little of this size is heard only if the candidate
+    /// is far slower there than in the best informed class, since its fears are mostly ignorance.
     pub(crate) fn forecast_from_other_classes(
         &self,
         bucket: &Bucket,
@@ -41,32 +51,38 @@ impl Costs {
         candidate: Candidate,
         is_trusted: bool,
     ) -> Option<Forecast> {
-        let others = self.classes().filter(|class| class.key != bucket.key);
-        let forecasts = others.filter_map(|class| {
-            let same_size = class.buckets[usize::from(bucket.size)].get();
-            let cell = same_size.and_then(|bucket| bucket.cell(candidate));
-            let counts =
-                |cell: &&Cell| !cell.is_provisional() || self.has_run_once(candidate.variant);
-            match cell.filter(counts).and_then(|cell| cell.guess(work)) {
+        let at = |class: &Class, work: f64, is_trusted| {
+            let size = size_of(work as u64);
+            let cell = class.buckets[size].get().and_then(|it| it.cell(candidate));
+            match cell
+                .filter(|it| !it.is_provisional())
+                .and_then(|it| it.guess(work))
+            {
                 Some(seconds) => Some(Forecast::around(seconds, NOISE)),
-                None => self.by_size(class, bucket.size, work, candidate, is_trusted),
+                None => self.by_size(class, size + 1..size + 1, work, candidate, is_trusted),
             }
-        });
-        let merge = |a: Forecast, b: Forecast| match (a.is_informed(), b.is_informed()) {
-            (true, true) => Forecast {
-                low: a.low.min(b.low),
-                high: a.high.max(b.high),
-                expected: a.expected.max(b.expected),
-                worst: a.worst.max(b.worst),
-                is_supported: a.is_supported || b.is_supported,
-                is_steep: a.is_steep || b.is_steep,
-                ..a
-            },
-            (true, false) => a,
-            (false, false) if a.worst < b.worst => a,
-            _ => b,
         };
-        forecasts.take(MOST_WITNESSES).reduce(merge)
+        let others = self.classes().filter(|class| class.key != bucket.key);
+        let heard = others.filter_map(|class| Some((class, at(class, work, is_trusted)?)));
+        let heard: SmallVec<[_; MOST_WITNESSES]> = heard.take(MOST_WITNESSES).collect();
+        let doubt = |it: &Forecast| if it.is_informed() { 0.0 } else { it.worst };
+        let &(reference, best) = heard
+            .iter()
+            .min_by(|a, b| doubt(&a.1).total_cmp(&doubt(&b.1)))?;
+        let is_slower = |class: &Class| {
+            let last = class
+                .buckets()
+                .rev()
+                .find_map(|it| it.cell(candidate)?.point())?;
+            Some(last.seconds > UNLIKE * at(reference, last.work, is_trusted)?.expected)
+        };
+        let counted = heard
+            .iter()
+            .filter_map(|&(class, forecast)| match forecast.is_informed() {
+                true => Some(forecast),
+                false => is_slower(class)?.then(|| at(class, work, false))?,
+            });
+        Some(counted.fold(best, Forecast::or))
     }
 
     /// The standard deviation of its calls' usual times, over their mean.
@@ -74,82 +90,26 @@ impl Costs {
         self.variance.get().max(0.0).sqrt()
     }
 
-    /// Whether all that is known of a variant is a run that may have been all set-up.
-    pub(crate) fn has_run_once(&self, variant: usize) -> bool {
-        self.runs.get(variant).is_some_and(Runs::is_once)
-    }
-
-    /// Whether more of a variant has been timed than that.
+    /// Whether more of a variant has been timed than one run that may have been all set-up.
     pub(crate) fn has_run_again(&self, variant: usize) -> bool {
         self.runs.get(variant).is_some_and(Runs::is_again)
     }
 
-    /// About the least work of any call that a candidate could have run.
-    pub(crate) fn least_work(&self, candidate: Candidate) -> Option<f64> {
-        let least = |class: &Class| {
-            Some(
-                class
-                    .buckets()
-                    .find(|it| it.cell(candidate).is_some())?
-                    .typical_work(),
-            )
-        };
-        Some(self.classes().filter_map(least).min()? as f64)
-    }
-
-    /// Whether no call of a bucket's class has been larger.
-    pub(crate) fn is_largest(&self, bucket: &Bucket) -> bool {
-        let largest = self.class(bucket.key).buckets().next_back();
-        largest.is_none_or(|it| it.size <= bucket.size)
-    }
-
-    /// The buckets above one in its class, where a candidate could have run and has not.
-    pub(crate) fn untried_above(
-        &self,
-        bucket: &Bucket,
-        candidate: Candidate,
-    ) -> impl Iterator<Item = &Bucket> {
-        let size = bucket.size;
-        let above = self
-            .class(bucket.key)
-            .buckets()
-            .filter(move |it| it.size > size);
-        above.filter(move |it| it.cell(candidate).is_some_and(|cell| cell.samples() == 0))
-    }
-
-    /// Whether another class has had calls of a bucket's size.
-    pub(crate) fn shares_its_size(&self, bucket: &Bucket) -> bool {
-        let mut others = self.classes().filter(|class| class.key != bucket.key);
-        others.any(|class| class.buckets[usize::from(bucket.size)].get().is_some())
-    }
-
-    /// The buckets of a bucket's class, nearest in size first, starting with itself.
-    pub(crate) fn buckets_near(&self, bucket: &Bucket) -> impl Iterator<Item = &Bucket> {
-        let (class, size) = (self.class(bucket.key), usize::from(bucket.size));
-        let sizes =
-            (1..class.buckets.len()).flat_map(move |step| [size.wrapping_sub(step), size + step]);
-        let sizes = [size].into_iter().chain(sizes);
-        sizes.filter_map(|size| class.buckets.get(size)?.get().map(Box::as_ref))
-    }
-
+    /// What a class says, leaving some sizes `out`.
     fn by_size(
         &self,
         class: &Class,
-        size: u8,
+        out: Range<usize>,
         work: f64,
         candidate: Candidate,
         is_trusted: bool,
     ) -> Option<Forecast> {
-        let has_run_again = self.has_run_again(candidate.variant);
-        let point = |bucket: &Bucket| {
-            let point = bucket.cell(candidate)?.point()?;
-            Some(Point {
-                is_provisional: point.is_provisional && has_run_again,
-                ..point
-            })
-        };
-        let below = class.buckets().rev().filter(|bucket| bucket.size < size);
-        let above = class.buckets().filter(|bucket| bucket.size > size);
+        let point = |bucket: &Bucket| bucket.cell(candidate)?.point();
+        let below = class
+            .buckets()
+            .rev()
+            .filter(|it| usize::from(it.size) < out.start);
+        let above = class.buckets().filter(|it| usize::from(it.size) >= out.end);
         let growth = match candidate.worker {
             WorkerKind::Core if is_trusted => Growth::Linear,
             WorkerKind::Core => Growth::MaybeQuadratic,

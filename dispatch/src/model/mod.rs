@@ -17,6 +17,7 @@ mod costs;
 mod curve;
 mod forecast;
 mod history;
+mod line;
 mod objective;
 mod rank;
 mod ranking;
@@ -24,6 +25,7 @@ mod record;
 mod runs;
 mod sampler;
 pub mod saved;
+mod sizes;
 mod sums;
 
 pub(crate) use account::Account;

@@ -138,6 +138,7 @@ impl Costs {
         cell.publish(&history, work);
         let excess = history.slow_samples().largest * work;
         drop(history);
+        self.note_tail(cell);
 
         let leads = expected.is_some_and(|cost| rival.is_none_or(|rival| cost <= rival));
         self.count(bucket, cell, &sample, run, leads, rival);

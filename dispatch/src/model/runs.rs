@@ -20,17 +20,14 @@ impl Runs {
         self.0.fetch_update(Relaxed, Relaxed, counted) == Ok(0) && step == 1
     }
 
-    /// Notes that an earlier process has timed it more than once.
-    pub fn restore(&self) {
-        self.0.store(AGAIN, Relaxed);
+    /// Counts those that earlier processes timed at one size.
+    pub fn restore(&self, samples: u64) {
+        let counted =
+            |runs: u8| Some(u64::from(runs).saturating_add(samples).min(AGAIN.into()) as u8);
+        let _ = self.0.fetch_update(Relaxed, Relaxed, counted);
     }
 
-    /// Whether its first run is all that there is.
-    pub fn is_once(&self) -> bool {
-        self.0.load(Relaxed) == 1
-    }
-
-    /// Whether there is more than that.
+    /// Whether there is more than such a first run.
     pub fn is_again(&self) -> bool {
         self.0.load(Relaxed) >= AGAIN
     }

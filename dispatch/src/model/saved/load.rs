@@ -102,17 +102,14 @@ impl Costs {
             for size in &model.sizes {
                 let bucket = self.bucket_at(key, size_of(size.work));
                 let is_new = bucket.cell(candidate).is_none();
-                let cell = self.admit(bucket, candidate);
+                let cell = bucket.admit(candidate, || self.rate(candidate.worker));
                 if is_new && matches!(candidate.worker, WorkerKind::Team { .. }) {
                     cell.is_available.store(false, Relaxed);
                 }
                 restore(cell, model, size);
-                if let Some(runs) = self
-                    .runs
-                    .get(candidate.variant)
-                    .filter(|_| cell.samples() > 1)
-                {
-                    runs.restore();
+                self.note_tail(cell);
+                if let Some(runs) = self.runs.get(candidate.variant) {
+                    runs.restore(cell.samples());
                 }
             }
         }
