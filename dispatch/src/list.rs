@@ -1,7 +1,7 @@
 //! Collections that only grow, so that reading takes no lock.
 
 use std::fmt;
-use std::iter::successors;
+use std::iter::{from_fn, successors};
 use std::sync::OnceLock;
 
 /// A list whose first item lies in the list itself, one dependent load sooner than the rest.
@@ -81,7 +81,13 @@ impl<T, const N: usize> Lists<T, N> {
 
     /// All the items.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.0.iter().flat_map(List::iter)
+        let (mut lists, mut next) = (self.0.iter(), None);
+        // As `flat_map`, which puts several copies of its caller's loop in a program.
+        from_fn(move || {
+            let node: &Node<T> = next.or_else(|| lists.find_map(|list| list.0.get()))?;
+            next = node.next.0.get();
+            Some(&node.item)
+        })
     }
 }
 

@@ -62,12 +62,12 @@ impl Field<'_> {
             .iter()
             .filter(|entry| entry.listed.cost.is_some())
             .nth(1)?;
-        Some(self.lowest(|_, entry| entry.listed.cost)?.0)
+        Some(self.lowest(&|_, entry| entry.listed.cost)?.0)
     }
 
     fn best_by(&self, cost: impl Fn(usize) -> Option<f64>) -> Decision {
         let decision = |index, reason| Decision { index, reason };
-        let by_model = self.lowest(|index, _| cost(index)).map(|best| best.0);
+        let by_model = self.lowest(&|index, _| cost(index)).map(|best| best.0);
         if let Some(preferred) = self.preferred() {
             return match by_model.filter(|_| cost(preferred).is_some()) {
                 Some(index) if !self.is_preferred(index) => decision(index, Reason::Model),

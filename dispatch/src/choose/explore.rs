@@ -9,8 +9,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use smallvec::SmallVec;
-
 use super::outlook::Field;
 use super::share::Purchase;
 use super::training;
@@ -44,8 +42,6 @@ impl Field<'_> {
             return None;
         }
         let is_training = self.costs.identity().is_some() && training::is_on();
-        let accounts = self.entries.iter().map(|entry| &entry.cell.account);
-        let started: SmallVec<[u32; 8]> = accounts.map(|account| account.started()).collect();
         let (index, purchase) = match self.propose(is_training) {
             Proposal::Free(index) => (index, None),
             Proposal::Paid(index, purchase) => (index, Some(purchase)),
@@ -62,7 +58,7 @@ impl Field<'_> {
         if commits {
             // Another thread may have taken the same trial.
             let account = &self.entries[index].cell.account;
-            account.start(started[index]).then_some(())?;
+            account.start(self.entries[index].started).then_some(())?;
             if let Some(purchase) = purchase {
                 purchase.pay(account, total);
             }
@@ -87,7 +83,7 @@ impl Field<'_> {
             return Proposal::Wait(0.0);
         };
         let due = |index, _: &_| (index != leader.index).then(|| self.purchase(index, leader).due);
-        match self.lowest(due) {
+        match self.lowest(&due) {
             Some((index, due)) if due <= self.bucket.total.get() => {
                 Proposal::Paid(index, self.purchase(index, leader))
             }

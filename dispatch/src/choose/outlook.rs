@@ -35,6 +35,8 @@ pub(super) struct Entry<'a> {
     pub listed: Listed,
     /// What its copies would cost.
     pub transfer: f64,
+    /// How many trials it had been given when this call began to choose.
+    pub started: u32,
     forecast: OnceCell<Option<Forecast>>,
 }
 
@@ -64,6 +66,7 @@ impl<'a> Field<'a> {
                 transfer: transfers
                     .get(index)
                     .map_or(0.0, |seconds| seconds * cell.rate),
+                started: cell.account.started(),
                 forecast: OnceCell::new(),
             }
         };
@@ -84,7 +87,11 @@ impl<'a> Field<'a> {
     }
 
     /// The candidate with the lowest `key`, the first of equals.
-    pub fn lowest(&self, key: impl Fn(usize, &Entry<'a>) -> Option<f64>) -> Option<(usize, f64)> {
+    ///
+    /// One copy serves all of its callers, as with the others here that are never inlined. The whole
+    /// chooser is linked into every program that has a component.
+    #[inline(never)]
+    pub fn lowest(&self, key: &dyn Fn(usize, &Entry<'a>) -> Option<f64>) -> Option<(usize, f64)> {
         let keys = self.entries.iter().enumerate();
         let keys = keys.filter_map(|(index, entry)| Some((index, key(index, entry)?)));
         keys.min_by(|a, b| a.1.total_cmp(&b.1))
@@ -93,7 +100,7 @@ impl<'a> Field<'a> {
     /// The best measured candidate, counting copies or not.
     pub fn leader(&self, with_transfers: bool) -> Option<Leader> {
         let transfer = |entry: &Entry<'_>| if with_transfers { entry.transfer } else { 0.0 };
-        let (index, _) = self.lowest(|_, entry| {
+        let (index, _) = self.lowest(&|_, entry| {
             Some(Costs::ranked_cost(self.bucket, entry.cell, self.work)? + transfer(entry))
         })?;
         let entry = &self.entries[index];
@@ -106,6 +113,7 @@ impl<'a> Field<'a> {
     }
 
     /// What other sizes and widths say of a candidate.
+    #[inline(never)]
     pub fn forecast(&self, index: usize) -> Option<Forecast> {
         let entry = &self.entries[index];
         let (candidate, is_trusted) = (entry.cell.candidate, self.is_trusted(index));
@@ -166,6 +174,7 @@ impl<'a> Field<'a> {
     }
 
     /// Something must run, so the first valid variant is trusted, but for any that have grown steeply.
+    #[inline(never)]
     pub fn is_trusted(&self, index: usize) -> bool {
         if self.is_frozen {
             return self.candidates[index].variant == 0;

@@ -33,7 +33,7 @@ impl Field<'_> {
     /// The candidate that is due a trial for its promise, if any.
     pub(super) fn promising(&self, is_training: bool) -> Option<usize> {
         let turn = |leader| move |index, _: &_| self.turn(index, leader, is_training);
-        let soonest = |leader| Some(self.lowest(turn(leader))?.0);
+        let soonest = |leader| Some(self.lowest(&turn(leader))?.0);
         if let Some(leader) = self.leader(false) {
             return soonest(leader);
         }
@@ -57,7 +57,7 @@ impl Field<'_> {
         {
             return Some(cheapest).filter(has_trials);
         }
-        let likeliest = self.lowest(|index, entry| {
+        let likeliest = self.lowest(&|index, entry| {
             Some(self.outlook(index, None)?.expected * entry.cell.rate).filter(|it| it.is_finite())
         });
         let mut unknown = (0..self.entries.len()).filter(|&it| self.outlook(it, None).is_none());

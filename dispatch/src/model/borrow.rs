@@ -28,7 +28,7 @@ impl Costs {
         if cell.samples() >= ENOUGH_SAMPLES {
             return 0.0;
         }
-        let (class, size) = (self.class(bucket.key), usize::from(bucket.size));
+        let (class, size) = (self.class_of(bucket), usize::from(bucket.size));
         let near = class
             .buckets
             .iter()

@@ -316,6 +316,7 @@ impl Bucket {
         self.cells.iter().map(|cell| &**cell)
     }
 
+    #[inline(never)]
     pub(crate) fn cell(&self, candidate: Candidate) -> Option<&Cell> {
         self.cells().find(|cell| cell.candidate == candidate)
     }

@@ -76,6 +76,7 @@ impl Cell {
     }
 
     /// Its expected time, if it has been measured.
+    #[inline(never)]
     pub fn seconds(&self, work: f64) -> Option<f64> {
         let own = self.guess(work).filter(|_| self.samples() > 0)?;
         Some(own.max(self.usual_seconds(work) + self.borrowed.get() * work))
@@ -130,6 +131,7 @@ impl Cell {
         self.is_provisional.load(Relaxed)
     }
 
+    #[inline(never)]
     pub(super) fn point(&self) -> Option<Point> {
         let work = self.work.get();
         Some(Point {

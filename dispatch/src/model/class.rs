@@ -30,13 +30,20 @@ impl Class {
 
     /// Those that exist, from small to large.
     pub fn buckets(&self) -> impl DoubleEndedIterator<Item = &Bucket> {
+        self.used()
+            .iter()
+            .filter_map(|bucket| bucket.get().map(Box::as_ref))
+    }
+
+    /// The places from the first that exists to the last.
+    #[inline(never)]
+    fn used(&self) -> &[OnceLock<Box<Bucket>>] {
         let [low, high] = self
             .used
             .each_ref()
             .map(|bits| u128::from(bits.load(Relaxed)));
         let used = high << 64 | low;
         let sizes = used.trailing_zeros() as usize..SIZES - used.leading_zeros() as usize;
-        let buckets = self.buckets.get(sizes).unwrap_or_default().iter();
-        buckets.filter_map(|bucket| bucket.get().map(Box::as_ref))
+        self.buckets.get(sizes).unwrap_or_default()
     }
 }

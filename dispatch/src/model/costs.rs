@@ -308,6 +308,12 @@ impl Costs {
         }
     }
 
+    /// For the chooser's slow paths, which are many: inlined, this would add kilobytes to a program.
+    #[inline(never)]
+    pub(super) fn class_of(&self, bucket: &Bucket) -> &Class {
+        self.class(bucket.key)
+    }
+
     pub(crate) fn has_too_many_classes(&self) -> bool {
         self.overflow.get().is_some()
     }

@@ -3,13 +3,11 @@
 //! Caches and fixed overheads bend a real curve too often for a single power law. So a line is fitted
 //! on log-log axes around each size, in which a point counts by its samples and its nearness.
 
-use smallvec::SmallVec;
-
 use super::history::DISASTER_SECONDS;
 use super::line::Line;
 
 /// A measured time.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Point {
     pub work: f64,
     pub seconds: f64,
@@ -92,26 +90,25 @@ pub(super) enum Growth {
 }
 
 /// A line is fitted to so many points on each side.
-const MOST_POINTS: usize = 6;
+pub(super) const MOST_POINTS: usize = 6;
 
-/// `below` and `above` run away from `work`, nearest first. `noise` is that of the component's calls.
+/// `points` has those below `work` and then those above, nearest first. `noise` is that of the
+/// component's calls.
 pub(super) fn forecast(
     work: f64,
-    below: impl Iterator<Item = Point>,
-    above: impl Iterator<Item = Point>,
+    points: &mut [Point],
     growth: Growth,
     noise: f64,
 ) -> Option<Forecast> {
-    let points = below.take(MOST_POINTS).chain(above.take(MOST_POINTS));
-    let mut points: SmallVec<[Point; 2 * MOST_POINTS]> = points.collect();
     let Some(at) = points.iter().position(|point| point.is_provisional) else {
-        return from_points(work, &points, growth, noise);
+        return from_points(work, points, growth, noise);
     };
     // A first run gives no reason to despair. It is still a warning, unless the others say more.
-    let with_it = from_points(work, &points, growth, noise)?;
-    let first = points.remove(at);
-    let without = from_points(work, &points, growth, noise);
-    let (smallest, largest) = extent(&points).unwrap_or_default();
+    let with_it = from_points(work, points, growth, noise)?;
+    (at + 1..points.len()).for_each(|next| points.swap(next - 1, next));
+    let (first, points) = points.split_last()?;
+    let without = from_points(work, points, growth, noise);
+    let (smallest, largest) = extent(points).unwrap_or_default();
     let beats_it = |it: &Point| it.work > first.work && it.seconds < first.seconds;
     if largest > first.work && largest >= 2.0 * smallest || points.iter().any(beats_it) {
         return without;
@@ -120,7 +117,6 @@ pub(super) fn forecast(
     Some(Forecast { low, ..with_it })
 }
 
-/// `points` starts with those below `work`, nearest first.
 fn from_points(work: f64, points: &[Point], growth: Growth, noise: f64) -> Option<Forecast> {
     let (smallest, largest) = extent(points)?;
     let line = Line::fit(work.max(smallest).min(largest), points, noise);

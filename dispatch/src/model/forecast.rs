@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::bucket::size_of;
 use super::class::Class;
-use super::curve::{self, Forecast, Growth};
+use super::curve::{self, Forecast, Growth, MOST_POINTS, Point};
 use super::runs::Runs;
-use super::{Bucket, Candidate, Costs, WorkerKind};
+use super::{Bucket, Candidate, Cell, Costs, WorkerKind};
 
 /// How far a measured time may be off, and one from other hardware.
 const NOISE: f64 = 1.2;
@@ -33,7 +31,7 @@ impl Costs {
         if let Some(guess) = cell.and_then(|cell| cell.guess(work)) {
             return Some(Forecast::around(guess, GUESS_DOUBT));
         }
-        let class = self.class(bucket.key);
+        let class = self.class_of(bucket);
         let size = usize::from(bucket.size);
         let by_size = self.by_size(class, size..size + 1, work, candidate, is_trusted);
         match by_size {
@@ -51,24 +49,19 @@ impl Costs {
         candidate: Candidate,
         is_trusted: bool,
     ) -> Option<Forecast> {
-        let at = |class: &Class, work: f64, is_trusted| {
-            let size = size_of(work as u64);
-            let cell = class.buckets[size].get().and_then(|it| it.cell(candidate));
-            match cell
-                .filter(|it| !it.is_provisional())
-                .and_then(|it| it.guess(work))
-            {
-                Some(seconds) => Some(Forecast::around(seconds, NOISE)),
-                None => self.by_size(class, size + 1..size + 1, work, candidate, is_trusted),
-            }
-        };
+        let at = |class, work, is_trusted| self.in_class(class, work, candidate, is_trusted);
         let others = self.classes().filter(|class| class.key != bucket.key);
-        let heard = others.filter_map(|class| Some((class, at(class, work, is_trusted)?)));
-        let heard: SmallVec<[_; MOST_WITNESSES]> = heard.take(MOST_WITNESSES).collect();
+        let others = others.filter_map(|class| Some((class, at(class, work, is_trusted)?)));
+        let mut heard = [None; MOST_WITNESSES];
+        for (place, other) in heard.iter_mut().zip(others) {
+            *place = Some(other);
+        }
         let doubt = |it: &Forecast| if it.is_informed() { 0.0 } else { it.worst };
-        let &(reference, best) = heard
+        let best = heard
             .iter()
-            .min_by(|a, b| doubt(&a.1).total_cmp(&doubt(&b.1)))?;
+            .flatten()
+            .min_by(|a, b| doubt(&a.1).total_cmp(&doubt(&b.1)));
+        let (reference, mut all) = *best?;
         let is_slower = |class: &Class| {
             let last = class
                 .buckets()
@@ -76,13 +69,32 @@ impl Costs {
                 .find_map(|it| it.cell(candidate)?.point())?;
             Some(last.seconds > UNLIKE * at(reference, last.work, is_trusted)?.expected)
         };
-        let counted = heard
-            .iter()
-            .filter_map(|&(class, forecast)| match forecast.is_informed() {
-                true => Some(forecast),
-                false => is_slower(class)?.then(|| at(class, work, false))?,
-            });
-        Some(counted.fold(best, Forecast::or))
+        for &(class, forecast) in heard.iter().flatten() {
+            if forecast.is_informed() {
+                all = all.or(forecast);
+            } else if is_slower(class) == Some(true) {
+                all = all.or(at(class, work, false)?);
+            }
+        }
+        Some(all)
+    }
+
+    /// What another class says, from this size if it has met it.
+    #[inline(never)]
+    fn in_class(
+        &self,
+        class: &Class,
+        work: f64,
+        candidate: Candidate,
+        is_trusted: bool,
+    ) -> Option<Forecast> {
+        let size = size_of(work as u64);
+        let cell = class.buckets[size].get().and_then(|it| it.cell(candidate));
+        let cell = cell.filter(|it| !it.is_provisional());
+        match cell.and_then(|it| it.guess(work)) {
+            Some(seconds) => Some(Forecast::around(seconds, NOISE)),
+            None => self.by_size(class, size + 1..size + 1, work, candidate, is_trusted),
+        }
     }
 
     /// The standard deviation of its calls' usual times, over their mean.
@@ -104,24 +116,31 @@ impl Costs {
         candidate: Candidate,
         is_trusted: bool,
     ) -> Option<Forecast> {
-        let point = |bucket: &Bucket| bucket.cell(candidate)?.point();
-        let below = class
+        let (mut points, mut count) = ([Point::default(); 2 * MOST_POINTS], 0);
+        let mut add = |bucket: &Bucket, room: &mut Range<usize>| {
+            if let Some(point) = bucket.cell(candidate).and_then(Cell::point)
+                && room.next().is_some()
+            {
+                (points[count], count) = (point, count + 1);
+            }
+        };
+        let (mut below, mut above) = (0..MOST_POINTS, 0..MOST_POINTS);
+        for bucket in class
             .buckets()
             .rev()
-            .filter(|it| usize::from(it.size) < out.start);
-        let above = class.buckets().filter(|it| usize::from(it.size) >= out.end);
+            .filter(|it| usize::from(it.size) < out.start)
+        {
+            add(bucket, &mut below);
+        }
+        for bucket in class.buckets().filter(|it| usize::from(it.size) >= out.end) {
+            add(bucket, &mut above);
+        }
         let growth = match candidate.worker {
             WorkerKind::Core if is_trusted => Growth::Linear,
             WorkerKind::Core => Growth::MaybeQuadratic,
             _ => Growth::AfterStartUp,
         };
-        curve::forecast(
-            work,
-            below.filter_map(point),
-            above.filter_map(point),
-            growth,
-            self.noise(),
-        )
+        curve::forecast(work, &mut points[..count], growth, self.noise())
     }
 }
 

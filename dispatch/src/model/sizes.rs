@@ -12,7 +12,7 @@ impl Costs {
 
     /// Whether no call of a bucket's class has been larger.
     pub(crate) fn is_largest(&self, bucket: &Bucket) -> bool {
-        let largest = self.class(bucket.key).buckets().next_back();
+        let largest = self.class_of(bucket).buckets().next_back();
         largest.is_none_or(|it| it.size <= bucket.size)
     }
 
@@ -24,7 +24,7 @@ impl Costs {
     ) -> impl Iterator<Item = &Bucket> {
         let size = bucket.size;
         let above = self
-            .class(bucket.key)
+            .class_of(bucket)
             .buckets()
             .filter(move |it| it.size > size);
         above.filter(move |it| it.cell(candidate).is_some_and(|cell| cell.samples() == 0))
@@ -38,17 +38,19 @@ impl Costs {
 
     /// The buckets of a bucket's class, nearest in size first, starting with itself.
     pub(crate) fn buckets_near(&self, bucket: &Bucket) -> impl Iterator<Item = &Bucket> {
-        let (class, size) = (self.class(bucket.key), usize::from(bucket.size));
-        let sizes =
-            (1..class.buckets.len()).flat_map(move |step| [size.wrapping_sub(step), size + step]);
-        let sizes = [size].into_iter().chain(sizes);
+        let (class, size) = (self.class_of(bucket), usize::from(bucket.size));
+        let away = move |step: usize| match step % 2 {
+            0 => size + step / 2,
+            _ => size.wrapping_sub(step / 2 + 1),
+        };
+        let sizes = (0..2 * class.buckets.len()).map(away);
         sizes.filter_map(|size| class.buckets.get(size)?.get().map(Box::as_ref))
     }
 
     /// About how long a candidate's trials in a bucket's class have taken, at all sizes.
     pub(crate) fn trial_seconds(&self, bucket: &Bucket, candidate: Candidate) -> f64 {
         let cells = self
-            .class(bucket.key)
+            .class_of(bucket)
             .buckets()
             .filter_map(|it| it.cell(candidate));
         let seconds = |cell: &Cell| Some(cell.point()?.seconds * f64::from(cell.account.started()));
