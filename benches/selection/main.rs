@@ -8,6 +8,7 @@
 //! - `overhead`: a plain component's cost over a hand-written `if`.
 //! - `scripted` and `real`: streams of calls with no hints, over the best fixed variants in hindsight.
 //! - `held_out`: more of both, which no rule was tuned on.
+//! - `generated`: two thousand scripted streams, drawn at random.
 //! - `hinted`: right thresholds, in processes of few calls and of many.
 //! - `tuned`: the search of a `tune` against an exhaustive one.
 //!
@@ -20,6 +21,7 @@ mod support;
 #[path = "../../tests/choosing/driver.rs"]
 mod driver;
 
+mod generated;
 mod held_out;
 mod hinted;
 mod kernels;
@@ -45,7 +47,16 @@ fn main() -> variflow::Result<()> {
     }
     let filter = Filter::from_args();
     filter.require_known(&[
-        "overhead", "scripted", "real", "held_out", "hinted", "tuned", "sort", "study", "learning",
+        "overhead",
+        "scripted",
+        "real",
+        "held_out",
+        "generated",
+        "hinted",
+        "tuned",
+        "sort",
+        "study",
+        "learning",
     ]);
     // No earlier run may have tuned this one.
     let home = tempfile::tempdir()?;
@@ -57,6 +68,7 @@ fn main() -> variflow::Result<()> {
         ("scripted", streams::run_scripted),
         ("real", streams::run_real),
         ("held_out", streams::run_held_out),
+        ("generated", generated::run),
         ("hinted", hinted::run),
         ("tuned", tuned::run),
         ("sort", sort::run),

@@ -1,4 +1,4 @@
-//! Streams of calls of real code.
+//! Streams of calls of real code. The target is for a second or more, so each takes about that long.
 
 use std::hint::black_box;
 use std::sync::LazyLock;
@@ -36,7 +36,7 @@ pub const PLAIN: Stream = Stream {
 pub const STREAMS: &[Stream] = &[
     Stream {
         name: "a sort with one random input in ten",
-        calls: 12_000,
+        calls: 30_000,
         call: |index, choice| {
             let is_random = index % 10 == 9;
             sort_with(
@@ -52,7 +52,7 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "a search that ends at once nine times in ten",
-        calls: 1_000_000,
+        calls: 1_500_000,
         choices: 2,
         call: |index, choice| {
             let (bytes, byte) = (
@@ -70,19 +70,19 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "sorts of growing size",
-        calls: 12 * 1000,
-        group: |index| index / 1000,
+        calls: 12 * 3000,
+        group: |index| index / 3000,
         call: |index, choice| {
-            let (start, length) = (index * 37 % 100_000, 16 << (index / 1000));
+            let (start, length) = (index * 37 % 100_000, 16 << (index / 3000));
             sort_with(choice, &RANDOM[start..start + length])
         },
         ..PLAIN
     },
     Stream {
         name: "sorts in phases, nearly sorted and random",
-        calls: 24_000,
-        group: |index| index / 6000,
-        call: |index, choice| match index / 6000 % 2 {
+        calls: 48_000,
+        group: |index| index / 12_000,
+        call: |index, choice| match index / 12_000 % 2 {
             0 => sort_with(choice, &NEARLY_SORTED),
             _ => sort_with(choice, &RANDOM[index..index + 10_000]),
         },
@@ -90,7 +90,7 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "a recursive product of polynomials",
-        calls: 400,
+        calls: 1600,
         choices: 6,
         call: |_, choice| {
             let (a, b) = black_box((&RANDOM[..4096], &RANDOM[4096..8192]));
@@ -104,14 +104,14 @@ pub const STREAMS: &[Stream] = &[
     },
     Stream {
         name: "sorts beside other processes on every core",
-        calls: 6_000,
+        calls: 24_000,
         call: |index, choice| sort_with(choice, &RANDOM[index..index + 10_000]),
         is_crowded: true,
         ..PLAIN
     },
     Stream {
         name: "sorts in twenty short processes",
-        calls: 60_000,
+        calls: 120_000,
         group: |index| index % 4,
         call: |index, choice| sort_with(choice, &RANDOM[index..index + (16 << (3 * (index % 4)))]),
         processes: 20,

@@ -27,18 +27,21 @@ pub fn run_real() {
 pub fn run_held_out() {
     print(
         "Held out, scripted",
-        &scripted_rows(held_out::scripted::STREAMS, 0.0),
+        &scripted_rows(held_out::scripted(), 0.0),
     );
     let (first, count) = (real::STREAMS.len(), held_out::real::STREAMS.len());
     print("Held out, real code", &real_rows(first..first + count));
 }
 
-fn scripted_rows(streams: &[scripted::Stream], settling: f64) -> Vec<Row> {
+fn scripted_rows(
+    streams: impl IntoIterator<Item = &'static scripted::Stream>,
+    settling: f64,
+) -> Vec<Row> {
     let row = |stream: &scripted::Stream| {
         let ratio = |seed| scripted::ratio(stream, seed, settling);
         (stream.name, (1..=PAIRS as u64).map(ratio).collect())
     };
-    streams.iter().map(row).collect()
+    streams.into_iter().map(row).collect()
 }
 
 /// A real stream, with its inputs made. The held-out ones are numbered last.

@@ -4,4 +4,11 @@
 
 mod kernels;
 pub mod real;
-pub mod scripted;
+mod sizes;
+mod times;
+
+use crate::scripted::Stream;
+
+pub fn scripted() -> impl Iterator<Item = &'static Stream> {
+    sizes::STREAMS.iter().chain(times::STREAMS)
+}
