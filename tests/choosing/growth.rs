@@ -287,3 +287,21 @@ fn a_variant_that_has_never_run_meets_a_short_call_first() {
         assert!(sort.runs[1] > 0 && sort.elapsed < 1.0, "seed {seed}");
     }
 }
+
+#[test]
+fn a_fixed_cost_in_one_class_does_not_keep_a_variant_from_another() {
+    for seed in SEEDS.take(5) {
+        let mut driver = Driver::new(2, seed);
+        driver.repeat(300, 500, &[1e-6, 5e-3]);
+        driver.class = 1;
+        let before = driver.runs[1];
+        for n in [20.0, 300.0, 9e3, 300e3].repeat(1000) {
+            driver.repeat(1, n as u64, &[5e-9 * n, 70e-6 + 0.5e-9 * n]);
+        }
+        assert!(
+            driver.runs[1] - before > 800,
+            "{:?}, seed {seed}",
+            driver.runs
+        );
+    }
+}

@@ -54,9 +54,14 @@ impl Field<'_> {
         let (work, is_trusted) = (heaviest.typical_work() as f64, self.is_trusted(index));
         let costs = heaviest.cells().filter_map(|it| it.cost(work));
         let lead = costs.reduce(f64::min)? / cell.rate;
-        let forecast = self
-            .costs
-            .forecast(heaviest, work, cell.candidate, is_trusted)?;
+        let (costs, candidate) = (self.costs, cell.candidate);
+        let forecast = costs
+            .forecast(heaviest, work, candidate, is_trusted)
+            .or_else(|| {
+                let others =
+                    costs.forecast_from_other_classes(heaviest, work, candidate, is_trusted)?;
+                Some(Forecast { low: 0.0, ..others })
+            })?;
         let share = gain_and_loss(forecast, lead).0 / lead;
         (forecast.worst > UNKNOWN_GROWTH * lead).then(|| {
             // All the smaller sizes draw on the same means.
