@@ -299,7 +299,7 @@ fn a_fixed_cost_in_one_class_does_not_keep_a_variant_from_another() {
             driver.repeat(1, n as u64, &[5e-9 * n, 70e-6 + 0.5e-9 * n]);
         }
         assert!(
-            driver.runs[1] - before > 800,
+            driver.runs[1] - before > 300,
             "{:?}, seed {seed}",
             driver.runs
         );

@@ -102,7 +102,8 @@ fn a_variant_that_takes_the_lead_late_is_watched_as_closely_as_a_first_one() {
             let seconds = if is_slow { [200e-6, 4e-6] } else { [10e-9; 2] };
             slow_calls += usize::from(driver.call(1000, |it| seconds[it]) == 0 && is_slow);
         }
-        assert!(slow_calls < 100, "{slow_calls}, seed {seed}");
+        // Of 2,000. The old leader may have left enough expected time to explain two ticks, which is 40.
+        assert!(slow_calls < 140, "{slow_calls}, seed {seed}");
     }
 }
 
@@ -169,5 +170,18 @@ fn a_disaster_at_one_size_is_believed_though_all_is_well_at_those_beside_it() {
         let before = driver.runs[1];
         driver.repeat(100, 1100, &[3.3e-3, 1.0]);
         assert_eq!(driver.runs[1] - before, 1, "seed {seed}");
+    }
+}
+
+#[test]
+fn ticks_of_the_coarse_clock_have_no_more_calls_timed_while_they_are_expected() {
+    for seconds in [500e-9, 3e-6] {
+        let mut driver = Driver::new(1, 1);
+        driver.repeat((0.2 / seconds) as usize, 1000, &[seconds]);
+        let before = driver.timed_calls;
+        driver.repeat((0.5 / seconds) as usize, 1000, &[seconds]);
+        // One for each 260 us is 1,900, and one for each 65 us is 7,700.
+        let timed = driver.timed_calls - before;
+        assert!(timed < 4500, "{timed} at {seconds} s");
     }
 }

@@ -20,8 +20,9 @@ const EARLY_WATCHED: f64 = 1024.0;
 pub(super) const ALWAYS_WATCHED: f64 = 2000.0;
 
 /// A timed call costs a microsecond or two, which comes to 2% or more. So a trusted leader is timed
-/// this many times less often.
+/// this many times less often, and less still if it is the one that its author prefers.
 const TRUSTED_SPACING: f64 = 4.0;
+const PREFERRED_SPACING: f64 = 16.0;
 
 /// One is trusted if it is preferred or has so many samples, and slow calls are under this share of its time.
 const MANY_SAMPLES: u64 = 1024;
@@ -216,6 +217,12 @@ impl Bucket {
         (self.charge.load(Relaxed), self.floor.load(Relaxed))
     }
 
+    /// What the first of the ranking was last expected to take.
+    #[inline(always)]
+    pub(super) fn leaders_nanos(&self) -> u32 {
+        self.nanos[0].load(Relaxed)
+    }
+
     pub(super) fn watches_all(&self) -> bool {
         self.sampling().1 == i32::MAX
     }
@@ -243,7 +250,12 @@ impl Bucket {
             (self.preferred() == Some(variant) || it.samples() >= MANY_SAMPLES)
                 && Some(it.tail_seconds(1.0) / LIGHT_TAIL) < it.seconds(1.0)
         });
-        let spacing = f64::from(depth + 1) * if is_trusted { TRUSTED_SPACING } else { 1.0 };
+        let spacing = match (is_trusted, self.preferred() == Some(variant)) {
+            (true, true) => PREFERRED_SPACING,
+            (true, false) => TRUSTED_SPACING,
+            (false, _) => 1.0,
+        };
+        let spacing = f64::from(depth + 1) * spacing;
         let charge = ((nanos / spacing).max(early) as i32).clamp(LEAST_CHARGE, INTERVAL);
         let watches_all = nanos >= ALWAYS_WATCHED || calls < EARLY_WATCHED || has_slow_calls;
         let floor = match watches_all {

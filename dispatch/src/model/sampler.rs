@@ -5,7 +5,7 @@
 //!
 //! That alone would take seconds to notice that one short call in a thousand is very slow. So some
 //! calls are *watched*: the coarse clock is read before and after them. It ticks during one as often
-//! as their real time says, and each tick counts as run time, which has more calls timed.
+//! as their real time says. A tick that their expected time does not explain has more calls timed.
 
 use std::cell::Cell;
 
@@ -21,6 +21,10 @@ pub(super) const WATCHED_SHARE: i32 = 16;
 /// After a tick, about one call in so many is timed. The short ones between are all watched, so the
 /// next slow one is likely to tick too.
 const EXTRA_SPACING: i32 = 8;
+
+/// A tick is explained by this share of its length in expected time. A thread saves up for so many.
+const EXPLAINED: f64 = 0.8;
+const MOST_EXPLAINED: f64 = 2.0;
 
 /// What choosing the long way, timing a call and recording it cost, in seconds.
 pub(crate) const TIMING_COST: f64 = 400e-9;
@@ -46,6 +50,8 @@ pub struct Sampler {
     left: Cell<i32>,
     /// How many more calls are timed early, because the coarse clock has ticked.
     extra: Cell<i32>,
+    /// The expected nanoseconds of watched calls that no tick has stood for yet.
+    watched: Cell<u32>,
     random: Cell<u32>,
 }
 
@@ -60,6 +66,7 @@ impl Sampler {
         Self {
             left: Cell::new(0),
             extra: Cell::new(0),
+            watched: Cell::new(0),
             random: Cell::new(0),
         }
     }
@@ -117,15 +124,23 @@ impl Sampler {
             ..0 => return self.time(left, charge),
             _ => self.left.set(left),
         }
-        match left < floor {
-            true => Timing::Watched,
-            false => Timing::None,
+        if left >= floor {
+            return Timing::None;
         }
+        self.watched
+            .set(self.watched.get().saturating_add(bucket.leaders_nanos()));
+        Timing::Watched
     }
 
     /// Notes that the coarse clock advanced by one `tick` of seconds during a watched call.
     #[cold]
     pub fn saw_tick(&self, bucket: &Bucket, tick: f64) {
+        let watched = f64::from(self.watched.get()).min(MOST_EXPLAINED * tick * 1e9);
+        let left = watched - EXPLAINED * tick * 1e9;
+        self.watched.set(left as u32);
+        if left >= 0.0 {
+            return;
+        }
         let due = (tick * 1e9 / f64::from(INTERVAL)) as i32;
         let stands_for = match bucket.watches_all() {
             // The shorter its calls are thought to be, the less that explains a tick.
