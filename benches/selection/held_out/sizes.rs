@@ -198,26 +198,6 @@ pub const STREAMS: &[Stream] = &[
             call(n as u64, &seconds)
         },
     },
-    // Top-down, bottom-up, and top-down with threads. The work is the edges out of the frontier.
-    // The class is 1 once most vertices are reached, which leaves little to scan bottom-up.
-    Stream {
-        name: "frontiers of breadth-first searches",
-        calls: 1000 * 9,
-        call: |index, random| {
-            let level = index % 9;
-            let typical = [16.0, 500.0, 14e3, 300e3, 1.4e6, 250e3, 9e3, 300.0, 12.0][level];
-            let n = (typical * 2_f64.powf(2.0 * random.f64() - 1.0)).round();
-            let bottom_up = match level {
-                0..=4 => 500e-6 + 4e-3 / (1.0 + n / 100e3),
-                _ => 70e-6 + 0.6e-9 * n,
-            };
-            let seconds = [0.1e-6 + 5e-9 * n, bottom_up, 30e-6 + 2.2e-9 * n];
-            Call {
-                class: u64::from(level > 4),
-                ..call(n as u64, &seconds)
-            }
-        },
-    },
     // Eight tables, one table, the CRC instruction, three of those interleaved, and folding.
     Stream {
         name: "checksums of headers, packets and blocks",
@@ -311,6 +291,31 @@ pub const STREAMS: &[Stream] = &[
             let widths: [f64; 8] = [4.0, 1.0, 2.0, 6.0, 8.0, 12.0, 16.0, 32.0];
             let seconds = widths.map(|width| (rows / width).ceil() * (6e-6 + 2e-6 * width));
             call(rows as u64, &seconds)
+        },
+    },
+    Stream {
+        name: "neighbours in clouds of points of five sizes",
+        calls: 5000,
+        call: |_, random| {
+            let n = f64::from(40 * 4_u32.pow(random.u32(..5)));
+            let seconds = [
+                4e-6 + 22e-9 * n * n.log2(),
+                0.6e-9 * n * n,
+                150e-6 + 70e-9 * n,
+            ];
+            let scale = 0.8 + 0.4 * random.f64();
+            call(n as u64, &seconds.map(|it| it * scale))
+        },
+    },
+    Stream {
+        name: "attention over a prompt that grows by the token",
+        calls: 12 * 2000,
+        call: |index, _| {
+            let n = (16 + index % 2000) as f64;
+            call(
+                n as u64,
+                &[1e-6 + 130e-9 * n, 6e-6 + 85e-9 * n, 45e-6 + 35e-9 * n],
+            )
         },
     },
 ];

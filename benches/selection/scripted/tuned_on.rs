@@ -281,6 +281,26 @@ pub const STREAMS: &[Stream] = &[
             call(1000, &[150e-6, 180e-6, 110e-6].map(|it| it * pace))
         },
     },
+    // Top-down, bottom-up, and top-down with threads. The work is the edges out of the frontier.
+    // The class is 1 once most vertices are reached, which leaves little to scan bottom-up.
+    Stream {
+        name: "frontiers of breadth-first searches",
+        calls: 1000 * 9,
+        call: |index, random| {
+            let level = index % 9;
+            let typical = [16.0, 500.0, 14e3, 300e3, 1.4e6, 250e3, 9e3, 300.0, 12.0][level];
+            let n = (typical * 2_f64.powf(2.0 * random.f64() - 1.0)).round();
+            let bottom_up = match level {
+                0..=4 => 500e-6 + 4e-3 / (1.0 + n / 100e3),
+                _ => 70e-6 + 0.6e-9 * n,
+            };
+            let seconds = [0.1e-6 + 5e-9 * n, bottom_up, 30e-6 + 2.2e-9 * n];
+            Call {
+                class: u64::from(level > 4),
+                ..call(n as u64, &seconds)
+            }
+        },
+    },
 ];
 
 /// Streams whose `prefer_if` comes from wrong thresholds.
