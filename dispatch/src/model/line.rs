@@ -70,7 +70,7 @@ impl Line {
             (sxx, sxy) = (sxx + weight * x * x, sxy + weight * x * y);
         }
         let determinant = n * sxx - sx * sx;
-        let slope = ((n * sxy - sx * sy) / determinant).max(0.0).min(MOST_SLOPE);
+        let slope = ((n * sxy - sx * sy) / determinant).clamp(0.0, MOST_SLOPE);
         let slope_doubt = ERRORS * (n / determinant).sqrt();
         Self {
             work,
